@@ -1,0 +1,1 @@
+"""The shared words: factors, responses, constraints, terms, the model matrix, runs and errors."""

@@ -1,0 +1,196 @@
+"""A factor: what can be set, and how its settings are coded and rounded.
+
+In arrays, a numeric setting is in natural units and a categorical one is the index of its level.
+"""
+
+import math
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self, cast
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from studyspec.arrays import Array, BoolArray
+from studyspec.errors import DoeplanError, resolve
+from studyspec.schema import LARGEST_NUMBER, LONGEST_NAME, Name, Number, Positive, Spec, fault, one_of
+from studyspec.wording import plain
+
+MOST_LEVELS = 1000
+DIAL_MARKS = 200  # a continuous factor is rounded to at least this many settings across its range
+TOLERANCE = 1e-9
+
+Transform = Literal["log", "sqrt"]
+
+
+class Factor(Spec):
+    """Either a range (`low`, `high`, perhaps a `step`) or a list of `levels`: all numbers, or else labels."""
+
+    low: Number | None = None
+    high: Number | None = None
+    step: Positive | None = None
+    levels: tuple[float, ...] | tuple[str, ...] = ()
+    unit: Name | None = None
+    hard_to_change: bool = False
+    mixture: bool = False
+    noise: bool = False
+    change_cost: Annotated[Number, Field(ge=0)] = 0
+    transform: Annotated[Transform | None, one_of(Transform, "transform")] = None
+
+    @field_validator("levels", mode="before")
+    @classmethod
+    def _numbers_or_labels(cls, given: Any) -> tuple[float, ...] | tuple[str, ...]:
+        if not isinstance(given, list | tuple) or not all(isinstance(level, str | int | float) for level in given):
+            raise ValueError('should be a list of numbers or of quoted labels, as in [10, 12] or ["North", "South"].')
+        if len(given) == 1 or len(given) > MOST_LEVELS:
+            raise ValueError(f"should list from 2 to {MOST_LEVELS} levels, not {len(given)}.")
+        if any(isinstance(level, str | bool) for level in given):
+            labels = tuple(str(level).strip() for level in given)
+            if not all(0 < len(label) <= LONGEST_NAME for label in labels):
+                raise ValueError(f"each label needs from 1 to {LONGEST_NAME} characters.")
+            return _distinct(labels)
+        if not all(abs(level) <= LARGEST_NUMBER for level in given):
+            raise ValueError("should hold ordinary, finite numbers.")
+        return _distinct(tuple(float(level) + 0.0 for level in given))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.levels:
+            for key in ("low", "high", "step"):
+                if getattr(self, key) is not None:
+                    raise fault(key, "cannot stand beside levels. Give either levels, or low and high.")
+            if self.mixture:
+                raise fault("levels", "a mixture component takes low and high, and a step if you need one.")
+        elif self.low is None or self.high is None:
+            raise fault("low" if self.low is None else "high", "is missing. Give low and high, or levels.")
+        elif self.high - self.low <= 1e-12 * max(abs(self.low), abs(self.high), 1 / LARGEST_NUMBER):
+            raise fault("low", f"{plain(self.low)} should be below high ({plain(self.high)}). Swap or correct them.")
+        elif self.step and not 1e-9 <= self.step / (self.high - self.low) <= 1 + TOLERANCE:
+            raise fault("step", f"{plain(self.step)} does not suit the range from low to high. Correct or remove it.")
+        elif self.mixture and (self.low < 0 or self.high > 1):
+            raise fault("low" if self.low < 0 else "high", "a component is a share from 0 to 1: write 0.2 for 20%.")
+        if self.transform and (self.categorical or self.mixture):
+            raise fault("transform", "suits only a numeric factor outside the mixture. Remove it.")
+        if self.transform and (self.bounds[0] < 0 or (self.bounds[0] == 0 and self.transform == "log")):
+            raise fault("transform", f"{self.transform} is not defined at {plain(self.bounds[0])}. Remove it.")
+        return self
+
+    @property
+    def categorical(self) -> bool:
+        return bool(self.levels) and isinstance(self.levels[0], str)
+
+    @property
+    def continuous(self) -> bool:
+        return not self.levels and self.step is None
+
+    @property
+    def width(self) -> int:
+        """The number of model columns."""
+        return len(self.levels) - 1 if self.categorical else 1
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        if self.categorical:
+            return 0.0, len(self.levels) - 1.0
+        numbers = cast("tuple[float, ...]", self.levels or (self.low, self.high))
+        return min(numbers), max(numbers)
+
+    @property
+    def n_settings(self) -> float:
+        """How many settings are allowed; infinite for a continuous factor."""
+        low, high = self.bounds
+        return math.floor((high - low) / self.step + TOLERANCE) + 1 if self.step else len(self.levels) or math.inf
+
+    @property
+    def decimals(self) -> int:
+        """Decimal places that show every planned setting. A continuous factor's ends and middle are always exact."""
+        low, high = self.bounds
+        if self.levels:
+            return 0 if self.categorical else max(_decimals(float(level)) for level in self.levels)
+        if self.step:
+            return max(_decimals(low), _decimals(self.step))
+        dial = math.ceil(-math.log10((high - low) / DIAL_MARKS) - TOLERANCE)
+        middle = float((Decimal(str(plain(low))) + Decimal(str(plain(high)))) / 2)
+        return max(dial, _decimals(low), _decimals(high), _decimals(middle))
+
+    def grid(self, most: int = 21) -> Array:
+        """All levels in rising order, or up to `most` evenly spread settings of a range."""
+        if self.levels:
+            return np.arange(len(self.levels), dtype=float) if self.categorical else np.sort(self.levels).astype(float)
+        return np.unique(self.round(np.linspace(*self.bounds, most)))
+
+    def round(self, values: Array) -> Array:
+        """The nearest settings that an operator can dial: a level, a step, or `decimals` places."""
+        low, high = self.bounds
+        if self.levels:
+            grid = self.grid()
+            return grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, values)]
+        if self.step:
+            values = low + self.step * np.clip(np.round((values - low) / self.step), 0, self.n_settings - 1)
+        else:  # about the middle, so that a symmetric design stays symmetric
+            middle = (low + high) / 2
+            values = middle + np.round(values - middle, self.decimals)
+        return np.round(values, self.decimals) + 0.0
+
+    def allows(self, values: Array) -> BoolArray:
+        low, high = self.bounds
+        nearest = np.clip(values, low, high) if self.continuous else self.round(values)
+        return np.abs(values - nearest) <= TOLERANCE * (high - low)
+
+    def transformed(self, values: Array) -> Array:
+        """Settings on the scale on which the factor enters a model."""
+        return {"log": np.log, "sqrt": np.sqrt}[self.transform](values) if self.transform else values
+
+    @property
+    def scaling(self) -> tuple[float, float]:
+        """The centre and half-range in coded = (transformed − centre) / half-range. Components stay proportions."""
+        if self.mixture or self.categorical:
+            return 0.0, 1.0
+        low, high = self.transformed(np.array(self.bounds)).tolist()
+        return (low + high) / 2, (high - low) / 2
+
+    def code(self, values: Array) -> Array:
+        """Model columns, a row for each value: −1 to 1 over the range, or sum-to-zero contrasts."""
+        if self.categorical:
+            return contrasts(len(self.levels))[values.astype(np.int64)]
+        centre, half = self.scaling
+        return ((self.transformed(values) - centre) / half)[:, None]
+
+    def decode(self, coded: Array) -> Array:
+        """The natural settings of a numeric factor at these coded values, not rounded."""
+        centre, half = self.scaling
+        values = centre + half * coded
+        return {"log": np.exp, "sqrt": np.square}[self.transform](values) if self.transform else values
+
+    def shown(self, value: float) -> str | int | float:
+        """One setting as the user knows it."""
+        return self.levels[int(value)] if self.categorical else plain(value)
+
+    def parse(self, given: str | float, name: str) -> float:
+        """The reverse of `shown`, for a setting given in an option or a study. `name` is for the message."""
+        if self.categorical:
+            labels = [str(level) for level in self.levels]
+            word = str(plain(given)) if isinstance(given, float) else str(given)
+            return float(labels.index(resolve(word, labels, f"{name} level")))
+        try:
+            value = float(given.strip().removesuffix(self.unit or "") if isinstance(given, str) else given)
+        except (ValueError, TypeError, OverflowError):
+            value = math.nan
+        if not abs(value) <= LARGEST_NUMBER:
+            raise DoeplanError(f'{name} takes a number, such as {plain(self.bounds[0])}, not "{given!s:.60}".')
+        return value
+
+
+def contrasts(n_levels: int) -> Array:
+    """Sum-to-zero coding: a row for each level, and the last level is minus the sum of the others."""
+    return np.vstack([np.eye(n_levels - 1), -np.ones(n_levels - 1)])
+
+
+def _decimals(value: float) -> int:
+    return max(0, -int(Decimal(str(plain(value))).as_tuple().exponent))
+
+
+def _distinct(levels: tuple[float, ...] | tuple[str, ...]) -> tuple[float, ...] | tuple[str, ...]:
+    if len(set(levels)) < len(levels):
+        twice = next(level for index, level in enumerate(levels) if level in levels[:index])
+        raise ValueError(f"lists {twice!r} twice. Give each level once; use replicates to repeat runs.")
+    return levels

@@ -1,0 +1,67 @@
+"""The `[design]` table of a study."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from studyspec.schema import LONGEST_NAME, Name, Number, Positive, Spec, Whole, choice, one_of
+
+MOST_RUNS = 100_000
+
+DesignType = Literal[
+    "auto", "factorial", "fractional", "plackett-burman", "definitive-screening", "central-composite", "box-behnken",
+    "orthogonal-array", "latin-square", "incomplete-block", "balanced-order", "mixture", "space-filling", "optimal",
+]  # fmt: skip
+Optimality = Literal["D", "I", "A"]
+NamedAlpha = Literal["rotatable", "face", "orthogonal", "uncorrelated"]
+Count = Annotated[Whole, Field(ge=1, le=MOST_RUNS)]
+
+
+class DesignOptions(Spec):
+    """What the user asks of the design. None means that the choice is left to the planner."""
+
+    type: Annotated[DesignType, one_of(DesignType, "design type")] = "auto"
+    runs: Count | None = None
+    model: str | None = None
+    criterion: Annotated[Optimality | None, one_of(Optimality, "criterion")] = None
+    effort: Annotated[Positive, Field(le=1000)] = 1
+    replicates: Count = 1
+    replicate_runs: Annotated[Whole, Field(ge=0, le=MOST_RUNS)] = 0  # how many of an optimal design's runs are repeats
+    center_points: Annotated[Whole, Field(ge=0, le=MOST_RUNS)] | None = None
+    blocks: int | tuple[str, ...] | None = None
+    block_name: Name = "Block"
+    block_size: Count | None = None
+    whole_plots: Count | None = None
+    variance_ratio: Annotated[Number, Field(ge=0, le=1e6)] = 1
+    resolution: Annotated[Whole, Field(ge=3, le=100)] | None = None
+    generators: tuple[Name, ...] = ()
+    alpha: NamedAlpha | float | None = None
+    inscribed: bool = True  # false puts a composite's cube at low and high, and its axial runs beyond them
+    run_cost: Annotated[Number, Field(ge=0)] | None = None
+
+    @field_validator("blocks", mode="before")
+    @classmethod
+    def _count_or_names(cls, given: Any) -> int | tuple[str, ...] | None:
+        if given is None or (type(given) is int and 1 <= given <= MOST_RUNS):
+            return given
+        if isinstance(given, list | tuple) and 1 <= len(given) <= MOST_RUNS:
+            names = tuple(str(name).strip() for name in given)
+            if len({name.casefold() for name in names if 0 < len(name) <= LONGEST_NAME}) == len(names):
+                return names
+        raise ValueError('should be a count, such as 4, or a list of different names, such as ["Mon", "Tue"].')
+
+    @field_validator("alpha", mode="before")
+    @classmethod
+    def _name_or_distance(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            return choice(given, NamedAlpha, "alpha")
+        if given is None or (type(given) in (int, float) and 0 < given <= 100):
+            return given
+        raise ValueError('should be "rotatable", "face", "orthogonal", "uncorrelated" or a number above 0.')
+
+    @property
+    def n_blocks(self) -> int | None:
+        return len(self.blocks) if isinstance(self.blocks, tuple) else self.blocks
+
+    def block_labels(self, count: int) -> tuple[str, ...]:
+        return self.blocks if isinstance(self.blocks, tuple) else tuple(str(block + 1) for block in range(count))

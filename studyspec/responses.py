@@ -1,0 +1,47 @@
+"""A response: what is measured, and what is wanted of it."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from studyspec.schema import Name, Number, Positive, Spec, Whole, fault, one_of
+from studyspec.wording import plain
+
+MOST_MEASUREMENTS = 50
+
+Goal = Literal["maximize", "minimize", "target"]
+DistributionName = Literal[
+    "normal", "lognormal", "gamma", "exponential", "weibull", "beta", "cauchy",
+    "binomial", "beta-binomial", "poisson", "negative-binomial",
+    "zi-poisson", "zi-negative-binomial", "zi-binomial", "zi-beta-binomial", "zi-gamma",
+    "quantile", "cox", "auto",
+]  # fmt: skip
+
+
+class Response(Spec):
+    goal: Annotated[Goal | None, one_of(Goal, "goal")] = None
+    unit: Name | None = None
+    target: Number | None = None
+    low: Number | None = None  # results below this are unacceptable
+    high: Number | None = None
+    weight: Positive = 1  # its importance beside the other responses
+    noise_sd: Positive | None = None
+    effect: Positive | None = None  # the smallest change worth finding
+    baseline: Annotated[Number, Field(gt=0, lt=1)] | None = None  # today's rate of a pass/fail response, for power
+    detection_limit: Number | None = None
+    distribution: Annotated[DistributionName | None, one_of(DistributionName, "distribution")] = None
+    trials: Annotated[Whole, Field(ge=1, le=10**9)] | None = None
+    measurements: Annotated[Whole, Field(ge=1, le=MOST_MEASUREMENTS)] = 1
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise fault("low", f"{plain(self.low)} should be below high ({plain(self.high)}). Swap or correct them.")
+        if self.target is None:
+            if self.goal == "target":
+                raise fault("target", 'is missing. With goal = "target", give the value to hit.')
+        elif self.goal != "target":
+            raise fault("target", 'needs goal = "target". Set that goal, or give a limit as low or high.')
+        elif (self.low is not None and self.target < self.low) or (self.high is not None and self.target > self.high):
+            raise fault("target", f"{plain(self.target)} should lie between low and high.")
+        return self

@@ -1,0 +1,156 @@
+"""The one table of runs: `planner` makes it, `worksheets` carries it and `analysis` takes it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from studyspec.arrays import Array, BoolArray, IntArray
+from studyspec.factors import contrasts
+from studyspec.model import Model
+from studyspec.options import DesignType
+from studyspec.study import Study
+from studyspec.wording import plain
+
+POSITION = "Position"
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """Runs sorted into blocks or whole plots: `index` gives each run's place in `labels`."""
+
+    index: IntArray
+    labels: tuple[str, ...]
+
+    @classmethod
+    def numbered(cls, index: IntArray) -> "Grouping":
+        """Groups 0, 1, ... under the labels 1, 2, ..."""
+        return cls(index, tuple(str(group + 1) for group in range(int(index.max(initial=-1)) + 1)))
+
+    def take(self, rows: IntArray) -> "Grouping":
+        """These runs, and only the groups that they use."""
+        kept, index = np.unique(self.index[rows], return_inverse=True)
+        return Grouping(index.astype(np.int64), tuple(self.labels[group] for group in kept))
+
+    def contrasts(self) -> Array:
+        return contrasts(len(self.labels))[self.index]
+
+    def shown(self) -> list[str | int]:
+        labels = [int(label) if label.isdecimal() and str(int(label)) == label else label for label in self.labels]
+        return [labels[group] for group in self.index.tolist()]
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """One response's result for each run, as bounds.
+
+    An exact result has low == high, an open end is infinite, and a missing result is NaN in both.
+    """
+
+    low: Array
+    high: Array
+    trials: Array | None = None  # the number of trials behind each count of successes
+    cells: Sequence[str] | None = None  # where each result stands, as in "Runs!F12", for messages
+    outcomes: tuple[str, str] | None = None  # the words behind 0 and 1, where results were typed as pass or fail
+
+    @classmethod
+    def exact(cls, values: Array) -> "Results":
+        return cls(values, values)
+
+    @property
+    def present(self) -> BoolArray:
+        return ~np.isnan(self.low)
+
+    @property
+    def censored(self) -> BoolArray:
+        return self.low < self.high
+
+    def take(self, rows: IntArray) -> "Results":
+        trials = None if self.trials is None else self.trials[rows]
+        cells = None if self.cells is None else [self.cells[row] for row in rows.tolist()]
+        return replace(self, low=self.low[rows], high=self.high[rows], trials=trials, cells=cells)
+
+    def shown(self) -> list[Any]:
+        """For JSON: a number, None, or {"low", "high"} with None for an open end."""
+
+        def end(value: float) -> float | None:
+            return plain(value) if math.isfinite(value) else None
+
+        pairs = zip(self.low.tolist(), self.high.tolist(), strict=True)
+        return [{"low": end(low), "high": end(high)} if low < high else end(low) for low, high in pairs]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Runs:
+    """Runs with their settings and whatever results there are. A plain table gets a study drawn from its columns."""
+
+    study: Study
+    points: Array  # runs by the study's factors: natural units, or the index of a categorical level; never NaN
+    number: IntArray  # the run numbers, which give the run order; a repeated run keeps its number
+    blocks: Mapping[str, Grouping] = field(default_factory=dict)  # fixed nuisance effects by name; a plan has 0 or 1
+    whole_plot: Grouping | None = None
+    position: IntArray | None = None  # the place within the block, from 1, where the order was balanced
+    results: Mapping[str, Results] = field(default_factory=dict)
+    notes: Sequence[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def take(self, rows: IntArray) -> "Runs":
+        return replace(
+            self,
+            points=self.points[rows],
+            number=self.number[rows],
+            blocks={name: grouping.take(rows) for name, grouping in self.blocks.items()},
+            whole_plot=None if self.whole_plot is None else self.whole_plot.take(rows),
+            position=None if self.position is None else self.position[rows],
+            results={name: results.take(rows) for name, results in self.results.items()},
+            notes=None if self.notes is None else [self.notes[row] for row in rows.tolist()],
+        )
+
+    def nuisance(self) -> dict[str, Array]:
+        """Sum-to-zero columns of what is always in the model: each blocking, and the position."""
+        groupings = dict(self.blocks)
+        if self.position is not None:
+            groupings[POSITION] = Grouping.numbered(self.position - 1)
+        used = {name: grouping.take(np.arange(len(self))) for name, grouping in groupings.items()}
+        return {name: grouping.contrasts() for name, grouping in used.items() if len(grouping.labels) > 1}
+
+    def nuisance_matrix(self) -> Array:
+        return np.hstack([np.empty((len(self), 0)), *self.nuisance().values()])
+
+    def columns(self) -> dict[str, list[Any]]:
+        """The table as users see it, under the keys of the JSON output. Further blockings keep their own names."""
+        table: dict[str, list[Any]] = {"run": self.number.tolist()}
+        for order, (name, grouping) in enumerate(self.blocks.items()):
+            table[name if order else "block"] = grouping.shown()
+        if self.whole_plot is not None:
+            table["whole_plot"] = self.whole_plot.shown()
+        if self.position is not None:
+            table["position"] = self.position.tolist()
+        for (name, factor), values in zip(self.study.factors.items(), self.points.T, strict=True):
+            settings, index = np.unique(values, return_inverse=True)
+            shown = [factor.shown(setting) for setting in settings.tolist()]
+            table[name] = [shown[setting] for setting in index.tolist()]
+        return table | {name: results.shown() for name, results in self.results.items()}
+
+    def records(self) -> list[dict[str, Any]]:
+        table = self.columns()
+        return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Plan:
+    """A finished design: rounded, verified and in run order. Its study holds the seed that was used."""
+
+    type: DesignType  # never "auto"
+    title: str  # as in "Half fraction, 2^(5-1), resolution V"
+    runs: Runs
+    model: Model  # what it was planned to estimate
+    remarks: tuple[str, ...] = ()  # sentences for the user: what is confounded, why this design
+
+    @property
+    def study(self) -> Study:
+        return self.runs.study

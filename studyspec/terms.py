@@ -1,0 +1,109 @@
+"""Model terms, and the text that lists them."""
+
+import re
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+
+from studyspec.arrays import Array
+from studyspec.errors import DoeplanError, resolve, suggestion
+from studyspec.factors import Factor
+
+KEYWORDS = ("main", "interactions", "quadratic")
+MOST_TERMS = 20_000
+HIGHEST_ORDER = 12
+_EXAMPLE = 'Write main, interactions, quadratic, or terms as in "A + B + A*B + A*A"; put backticks around odd names.'
+
+
+class Term(tuple[str, ...]):
+    """A product of factors: their names in column order. A square names its factor twice."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, *names: str) -> Self:
+        return cls(names)
+
+    @property
+    def name(self) -> str:
+        return "*".join(self)
+
+    @property
+    def parents(self) -> tuple["Term", ...]:
+        """The terms one order lower that this one holds. A main effect has none."""
+        if len(self) == 1:
+            return ()
+        return tuple(dict.fromkeys(Term(self[:index] + self[index + 1 :]) for index in reversed(range(len(self)))))
+
+    @property
+    def text(self) -> str:
+        """The term as `parse_term` reads it."""
+        return "*".join(name if name.isidentifier() else f"`{name}`" for name in self)
+
+
+def parse_model(text: str, factors: Mapping[str, Factor], points: Array | None = None) -> tuple[Term, ...]:
+    """The terms of a sum of keywords and products, without the intercept.
+
+    With `points` (runs by factors), a keyword squares only the factors that took three settings there.
+    """
+    terms: list[Term] = []
+    for part in dict.fromkeys(_split(text, "+")):
+        if part not in factors and part.lower() in KEYWORDS:
+            terms += _keyword_terms(part.lower(), factors, points)
+        elif part == text.strip() and part.isalpha() and part.casefold() not in map(str.casefold, factors):
+            raise DoeplanError(f'There is no model or factor "{part:.60}". {suggestion(part, [*KEYWORDS, *factors])}')
+        else:
+            terms.append(parse_term(part, factors))
+    # A Scheffé model has no intercept, and stands only on all of its linear terms.
+    linear = [Term.of(name) for name, factor in factors.items() if factor.mixture]
+    return tuple(dict.fromkeys([*linear, *terms]))
+
+
+def parse_term(text: str, factors: Mapping[str, Factor]) -> Term:
+    names: list[str] = []
+    for word in [text] if text in factors else _split(text, "*"):
+        power = None if word in factors else re.fullmatch(r"(.+)\^ *([1-9])", word)
+        bare = (power[1] if power else word).strip().removeprefix("`").removesuffix("`")
+        names += [resolve(bare, factors, "factor")] * (int(power[2]) if power else 1)
+        if len(names) > HIGHEST_ORDER:
+            raise DoeplanError(f'"{text:.60}" multiplies over {HIGHEST_ORDER} factors. Shorten it.')
+    term = Term(sorted(names, key=list(factors).index))
+    for name in term:
+        if term.count(name) > 1 and factors[name].categorical:
+            raise DoeplanError(f"{name} has labels, so it has no square. Remove {term.name} from the model.")
+    return term
+
+
+def _split(text: str, sign: str) -> list[str]:
+    """The pieces between signs that stand outside backticks."""
+    pieces = [""]
+    for token in re.finditer(r"`[^`]*`|[^`+*]+|.", text):
+        if token[0] == sign:
+            pieces.append("")
+        else:
+            pieces[-1] += token[0]
+        if len(pieces) > MOST_TERMS:
+            raise DoeplanError(f"The model has over {MOST_TERMS:,} terms. Shorten it.")
+    if text.count("`") % 2 or not all(piece.strip() for piece in pieces):
+        raise DoeplanError(f'"{text:.60}" cannot be read as a model. {_EXAMPLE}')
+    return [piece.strip() for piece in pieces]
+
+
+def _keyword_terms(keyword: str, factors: Mapping[str, Factor], points: Array | None) -> list[Term]:
+    if keyword != "main" and len(factors) * (len(factors) + 3) // 2 > MOST_TERMS:
+        raise DoeplanError(f"{keyword} in {len(factors)} factors has over {MOST_TERMS:,} terms. Use the model main.")
+    if components := {name for name, factor in factors.items() if factor.mixture}:
+        shares = (1,) if keyword == "main" else (1, 2)
+        products = [Term(pair) for pair in combinations(factors, 2) if len(components.intersection(pair)) in shares]
+        return sorted(products, key=lambda term: not components.issuperset(term))
+    terms = [Term.of(name) for name in factors]
+    if keyword != "main":
+        terms += map(Term, combinations(factors, 2))
+    if keyword == "quadratic":
+        for column, (name, factor) in enumerate(factors.items()):
+            settings = factor.n_settings if points is None else len(np.unique(points[:, column]))
+            if not factor.categorical and settings >= 3:
+                terms.append(Term.of(name, name))
+    return terms
