@@ -1,0 +1,1 @@
+"""From runs to fits to answers. Opens no files and prints nothing."""

@@ -1,0 +1,42 @@
+"""One response's complete rows, with the columns that may explain them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from studyspec.arrays import Array, IntArray
+from studyspec.model import Model
+from studyspec.runs import Results, Runs
+from studyspec.terms import Term
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dataset:
+    response: str
+    runs: Runs  # only the rows that have this response and are not excluded
+    rows: IntArray  # where they stand among all the runs, from 0
+    candidates: Model
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    @property
+    def results(self) -> Results:
+        return self.runs.results[self.response]
+
+    @cached_property
+    def matrix(self) -> Array:
+        """The intercept and every candidate's columns, placed as `candidates.slices` says."""
+        return self.candidates.matrix(self.runs.points)
+
+    @cached_property
+    def nuisance(self) -> dict[str, Array]:
+        """The columns of each blocking, which are in every model."""
+        return self.runs.nuisance()
+
+    def design(self, terms: Sequence[Term]) -> Array:
+        """The columns behind `Fit.coefficients`: the intercept, these terms in this order, then the blocks."""
+        own = [self.matrix[:, self.candidates.slices[term]] for term in terms]
+        return np.hstack([self.matrix[:, : int(self.candidates.intercept)], *own, *self.nuisance.values()])

@@ -1,0 +1,1 @@
+"""The ways of building a solution path."""

@@ -1,0 +1,39 @@
+"""What a search is given and what it returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from analysis.fit import Fit, Fitter, Score
+from studyspec.progress import Progress, silent
+from studyspec.terms import Term
+
+Heredity = Literal["strong", "weak", "none"]
+Action = Literal["start", "add", "drop", "subset", "shrink"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    forced: tuple[Term, ...] = ()  # in every model; holds a mixture's linear terms
+    heredity: Heredity = "strong"
+    alpha: float = 0.15
+    penalty: float | None = None
+    l1_ratio: float | None = None
+    progress: Progress = silent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """One model on a solution path."""
+
+    action: Action
+    term: Term | None  # the one added or dropped
+    terms: tuple[Term, ...]
+    score: Score
+    p_value: float | None = None  # of that addition or removal
+    penalty: float | None = None
+    shrunk: Callable[[], Fit] | None = None  # a penalized step's own fit; other steps are fitted by the fitter
+    rivals: tuple["Step", ...] = ()  # the next best models of this size
+
+
+Search = Callable[[Fitter, Rules], list[Step]]

@@ -1,0 +1,5 @@
+"""`python -m doeplan`."""
+
+from doeplan.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Presenting results: terminal text, figures and HTML pages."""

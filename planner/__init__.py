@@ -1,0 +1,1 @@
+"""From a study to a design. Opens no files and prints nothing."""

@@ -1,0 +1,1 @@
+"""Moving runs into and out of spreadsheet files."""

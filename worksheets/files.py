@@ -1,0 +1,43 @@
+"""Bytes to and from the disk, with a plain message when that fails."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from studyspec.errors import DoeplanError
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except FileNotFoundError:
+        raise DoeplanError(f"There is no file {path}. Check its name and folder.") from None
+    except OSError as error:
+        raise DoeplanError(f"{path} cannot be read: {error.strerror}. If it is open in Excel, close it.") from None
+    if len(content) > limit:
+        raise DoeplanError(f"{path} is over the limit of {limit / 1e6:g} MB. Check that it is the right file.")
+    return content
+
+
+def decode(content: bytes, name: str) -> str:
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(content).best()
+    if text is None:
+        raise DoeplanError(f"{name} is not a text file. Save it as UTF-8 text.")
+    return str(text)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Replaces `path` in one step, so that a failure leaves the old file whole."""
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".doeplan-") as folder:
+            draft = Path(folder) / "draft"
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise DoeplanError(f"{path} cannot be written: {error.strerror}. If it is open in Excel, close it.") from None
