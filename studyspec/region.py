@@ -123,10 +123,11 @@ class Region:
 
     def _feasible_neighbour(self, point: Array, nearest: Array) -> Array:
         """Tries rounding up and down, and then finer decimals where a factor is continuous."""
+        shared = min((factor.decimals for factor in self.factors if factor.mixture and factor.continuous), default=0)
         for finer in range(8):
             choices = []
             for factor, value, near in zip(self.factors, point, nearest, strict=True):
-                places = factor.decimals + finer
+                places = (shared if factor.mixture else factor.decimals) + finer  # shares must add up to 1
                 shift = np.array([-0.499, 0.499]) * (factor.step or 10.0**-places)
                 around = np.round(value + shift, places) if factor.continuous else factor.round(value + shift)
                 choices.append([near] if factor.levels else np.unique(around).tolist())

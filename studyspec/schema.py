@@ -75,4 +75,8 @@ def _expected(kind: str, message: str) -> str:
         return "should be a table of keys, as in { key = value }"
     if kind == "tuple_type":
         return "should be a list in square brackets"
-    return "should " + message.split(", unable")[0].split(", got")[0].partition("should ")[2].replace("valid ", "")
+    if kind.startswith("int_"):
+        return "should be a whole number"
+    if kind == "too_short":
+        return "needs at least one entry"
+    return "should " + message.split(", unable")[0].split(" after validation")[0].partition("should ")[2].replace("valid ", "")
