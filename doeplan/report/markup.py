@@ -1,0 +1,108 @@
+"""Sections, figures and data as pieces of HTML. Whatever users wrote stays text in all of them."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from doeplan.api.result import strict
+from doeplan.report.theme import TEMPLATE, Chart
+from studyspec.sections import Section, shown
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+MOST_ROWS = 1000
+Figures = Mapping[str, "Figure | Chart"]
+
+
+def section_html(section: Section, level: int = 2) -> Markup:
+    """The section under a heading of that level."""
+    parts = [f"<h{level}>{escape(section.title)}</h{level}>", *(f"<p>{escape(line)}</p>" for line in section.text)]
+    if section.rows:
+        parts.append(_table(section))
+    if section.hint:
+        parts.append(f'<p class="hint">{escape(section.hint)}</p>')
+    if section.code:
+        parts.append(f"<pre>{escape(section.code)}</pre>")
+    return Markup(f"<section>{''.join(parts)}</section>")
+
+
+def _table(section: Section) -> str:
+    # Cells leave out their end tags, as HTML allows: a report holds tables for every step of a path.
+    kinds = ["" if section.is_numeric(column) else " class=t" for column in range(len(section.columns))]
+    head = "".join(f"<th scope=col{kind}>{escape(name)}" for kind, name in zip(kinds, section.columns, strict=True))
+    body = "".join(
+        "<tr>" + "".join(f"<td{kind}>{escape(shown(cell))}" for kind, cell in zip(kinds, row, strict=False))
+        for row in section.rows[:MOST_ROWS]
+    )
+    more = len(section.rows) - MOST_ROWS
+    return (
+        f'<div class="table" role="region" aria-label="{escape(section.title)}">'
+        f"<table><thead><tr>{head}</thead><tbody>{body}</tbody></table></div>"
+        + (f'<p class="hint">{more:,} more rows are left out here.</p>' if more > 0 else "")
+    )
+
+
+def figure_html(title: str, figure: "Figure | Chart", role: str = "", heading: bool = True) -> Markup:
+    """A figure that `figure_scripts` draws when it comes into view. Scripts find it by its `role`."""
+    given = figure if isinstance(figure, dict) else figure.to_dict()
+    layout = {key: value for key, value in given["layout"].items() if key not in ("template", "title")}
+    if "title" in given["layout"]:  # the room that was made for the title goes with it
+        layout["margin"] = {side: size for side, size in layout.get("margin", {}).items() if side != "t"}
+    meta = layout.pop("meta", None) or {}
+    return Markup(
+        render(
+            "figure.html",
+            title=title,
+            heading=heading,
+            role=role,
+            hint=meta.get("hint"),
+            wide=meta.get("wide"),
+            height=layout.setdefault("height", 340),
+            chart={"data": given["data"], "layout": layout},
+        )
+    )
+
+
+def figure_scripts() -> Markup:
+    """Plotly.js from its wheel, and the script that draws every figure above it."""
+    return Markup(f"<script>{plotly_js()}</script><script>{figures_js()}</script>")
+
+
+def plotly_js() -> str:
+    return (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+
+
+def figures_js() -> str:
+    return f"{static('figures.js')}doeplan.figures.start({as_json(TEMPLATE)});"
+
+
+def as_json(value: Any) -> Markup:
+    """JSON that is safe inside a script element."""
+    text = json.dumps(strict(value), separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+    return Markup(text.replace("<", "\\u003c"))
+
+
+def static(name: str) -> Markup:
+    """One of our stylesheets or scripts. base.css styles whatever stands inside an element of class "doeplan"."""
+    return Markup((files(__package__) / "static" / name).read_text("utf-8"))
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Environment:
+    loader = PackageLoader("doeplan.report")
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.globals.update(section=section_html, figure=figure_html, figure_scripts=figure_scripts, static=static)
+    environment.filters["json"] = as_json
+    return environment

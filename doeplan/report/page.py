@@ -1,0 +1,11 @@
+"""Any result as one page that works offline."""
+
+from collections.abc import Sequence
+
+from doeplan.report.markup import Figures, render
+from studyspec.sections import Section
+
+
+def page(title: str, sections: Sequence[Section], figures: Figures | None = None) -> str:
+    """A figure follows the section of the same title; the others follow the first section."""
+    return render("page.html", title=title, sections=sections, figures=figures or {})

@@ -1,0 +1,87 @@
+// Draws the figures that Python built: each when it comes into view, and all of them for the printer.
+window.doeplan ??= {};
+doeplan.figures ??= (() => {
+  const CONFIG = {
+    displaylogo: false,
+    showTips: false,
+    modeBarButtons: [["toImage", "resetScale2d"]],
+    toImageButtonOptions: { scale: 2 },
+  };
+  const plots = new Map();
+  let template;
+
+  class Plot {
+    constructor(figure) {
+      this.node = figure.querySelector(".plot");
+      Object.assign(this, JSON.parse(figure.querySelector("script").textContent));
+      this.layout.template = template;
+      this.config = CONFIG;
+      this.stale = true;
+      this.listeners = [];
+      this.refill = () => {}; // puts the current numbers into `data` and `layout`
+    }
+
+    on(event, listener) {
+      this.listeners.push([event, listener]);
+    }
+
+    // The numbers have changed: draw in the next frame, or when next seen.
+    refresh() {
+      this.stale = true;
+      if (this.visible) this.frame ||= requestAnimationFrame(() => this.draw());
+    }
+
+    draw() {
+      this.frame = 0;
+      const width = this.node.clientWidth;
+      if (!width || (!this.stale && width === this.layout.width)) return;
+      this.stale = false;
+      this.refill();
+      this.layout.width = width;
+      this.layout.datarevision = (this.layout.datarevision ?? 0) + 1;
+      Plotly.react(this.node, this.data, this.layout, this.config);
+      for (const [event, listener] of this.listeners.splice(0)) this.node.on(event, listener);
+    }
+  }
+
+  const inView = new IntersectionObserver(
+    (entries) => {
+      for (const { target, isIntersecting } of entries) {
+        const plot = plots.get(target);
+        plot.visible = isIntersecting;
+        if (isIntersecting) plot.draw();
+      }
+    },
+    { rootMargin: "40px" },
+  );
+  const resized = new ResizeObserver((entries) => {
+    for (const { target } of entries) {
+      const plot = plots.get(target);
+      if (plot.visible && plot.node.clientWidth !== plot.layout.width) plot.refresh();
+    }
+  });
+
+  function start(theme) {
+    template = theme;
+    for (const figure of document.querySelectorAll(".doeplan figure:has(> .plot)")) {
+      if (plots.has(figure)) continue;
+      plots.set(figure, new Plot(figure));
+      inView.observe(figure);
+      resized.observe(figure);
+    }
+  }
+
+  let unfolded = [];
+  addEventListener("beforeprint", () => {
+    document.body.classList.add("printing");
+    unfolded = [...document.querySelectorAll(".doeplan details:not([open])")];
+    for (const details of unfolded) details.open = true;
+    for (const plot of plots.values()) plot.draw();
+  });
+  addEventListener("afterprint", () => {
+    document.body.classList.remove("printing");
+    for (const details of unfolded) details.open = false;
+  });
+
+  return { start, of: (figure) => plots.get(figure) };
+})();
