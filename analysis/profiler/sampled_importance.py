@@ -1,0 +1,212 @@
+"""Sobol indices by quasi-Monte Carlo, where no closed form exists.
+
+Each function returns two rows, the main and the total shares, with a column for each factor. Main is
+Var E[y | factor] and total is E Var[y | the other factors], which hold under dependence as well
+(Kucherenko, Tarantola and Annoni 2012).
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from analysis.fit import Fit
+from analysis.profiler.prediction import mean_at, mean_of
+from analysis.profiler.spread import uniform_settings, unit_points
+from studyspec.arrays import Array, BoolArray
+from studyspec.region import Region
+from studyspec.runs import Runs
+
+REPLICATES = 8  # independently shifted sequences, whose scatter gives the standard error
+FIRST_POINTS, MOST_POINTS = 1024, 2**17  # in each replicate
+GOAL = 0.005  # half the promised standard error, which is itself estimated
+CHUNK_CELLS = 2**21
+PIECES = 12
+REDRAWS = 40
+
+Batch = tuple[Array, Array, Array]
+"""Settings, the mean at each, and for each factor the mean after that factor is drawn afresh given the others."""
+
+
+def on_a_box(fit: Fit, observed: Array | None) -> Array:
+    """Independent factors: uniform, or each drawn from its `observed` settings."""
+    factors = list(fit.model.factors.values())
+    ordered = None if observed is None else np.sort(observed, axis=0)
+
+    def settings(unit: Array) -> Array:
+        if ordered is not None:
+            return _quantiles(ordered, unit)
+        return np.array([uniform_settings(factor, values) for factor, values in zip(factors, unit.T, strict=True)]).T
+
+    def draw(unit: Array) -> Batch:
+        points, fresh = map(settings, np.hsplit(unit, 2))
+        return _swapped(fit, points, fresh.T)
+
+    used = {name for term in fit.model.terms for name in term}
+    shares = _estimate(fit, draw) * [name in used for name in fit.model.factors]
+    return np.array([shares.min(axis=0), shares[1]])  # main cannot pass total here, save by sampling error
+
+
+def with_dependence(fit: Fit, runs: Runs) -> Array:
+    """Each factor drawn from its own settings, tied to the others by a Gaussian copula of the runs."""
+    ordered = np.sort(runs.points, axis=0)
+    pairs = zip(ordered.T, runs.points.T, strict=True)
+    ranks = np.array([np.searchsorted(rising, own) + np.searchsorted(rising, own, "right") for rising, own in pairs])
+    scores = ndtri(ranks / (2 * len(runs)))
+    scores -= scores.mean(axis=1, keepdims=True)
+    scores /= np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-12)
+    correlation = scores @ scores.T
+    np.fill_diagonal(correlation, 1 + 1e-8)
+    root, precision = np.linalg.cholesky(correlation), np.linalg.inv(correlation)
+    spare = 1 / np.diag(precision)  # each score's variance given the others
+
+    def draw(unit: Array) -> Batch:
+        first, second = np.hsplit(ndtri(unit), 2)
+        latent = first @ root.T
+        fresh = latent - latent @ precision * spare + second * np.sqrt(spare)
+        return _swapped(fit, _quantiles(ordered, ndtr(latent)), _quantiles(ordered, ndtr(fresh)).T)
+
+    return _estimate(fit, draw)
+
+
+def over_region(fit: Fit, runs: Runs) -> Array:
+    """Uniform over the constrained region. As one component of a mixture changes, the others keep their proportions."""
+    region, rng = Region(runs.study), np.random.default_rng(0)
+    trial = region.from_unit(unit_points(FIRST_POINTS, len(region.factors)))
+    # Rejection would waste nearly every point in a thin region, which the region's own walk fills instead.
+    pool = None if _inside(region, trial).mean() > 0.1 else region.sample(4 * REPLICATES * FIRST_POINTS)
+
+    def draw(unit: Array) -> Batch:
+        first, second = np.hsplit(unit, 2)
+        points = region.from_unit(first) if pool is None else pool[rng.integers(len(pool), size=len(unit))]
+        kept = _inside(region, points)
+        points = np.asfortranarray(points[kept])
+        moved = (_redrawn(region, points, column, fresh, rng) for column, fresh in enumerate(second[kept].T))
+        return points, mean_at(fit, points), np.array([mean_at(fit, other) for other in moved])
+
+    return _estimate(fit, draw)
+
+
+def _estimate(fit: Fit, draw: Callable[[Array], Batch]) -> Array:
+    """Doubles the points until the replicates agree. Only sums are kept, so memory does not grow."""
+    width = len(fit.model.factors)
+    chunk = max(256, CHUNK_CELLS // (2 * width + fit.model.width))
+    tallies: list[_Tally] = []
+    done = 0
+    while True:
+        stop = 2 * done or FIRST_POINTS
+        for replicate in range(REPLICATES):
+            for start in range(done, stop, chunk):
+                batch = draw(unit_points(min(chunk, stop - start), 2 * width, replicate, start))
+                tallies = tallies or [_Tally(fit, batch) for _ in range(REPLICATES)]
+                tallies[replicate].add(batch)
+        done = stop
+        variances, parts = map(np.array, zip(*(tally.variances() for tally in tallies), strict=True))
+        if variances.mean() <= (1e-13 * tallies[0].centre) ** 2:
+            return np.zeros((2, width))
+        shares = parts.sum(axis=0) / variances.sum()
+        errors = ((parts - shares * variances[:, None, None]) / variances.mean()).std(axis=0, ddof=1)
+        if errors.max() <= GOAL * REPLICATES**0.5 or done >= MOST_POINTS:
+            return np.asarray(shares)
+
+
+class _Tally:
+    """Running sums for one replicate. E[y | factor] is a mean for each level, or a line over each piece of a range."""
+
+    def __init__(self, fit: Fit, pilot: Batch) -> None:
+        points, means, _ = pilot
+        self.centre = float(means.mean())
+        self.cuts = []
+        for factor, values in zip(fit.model.factors.values(), points.T, strict=True):
+            marks = factor.grid() if factor.levels else np.linspace(values.min(), values.max(), PIECES)
+            self.cuts.append((marks[1:] + marks[:-1]) / 2)
+        self.sums = [np.zeros((5, len(cuts) + 1)) for cuts in self.cuts]
+        self.squares, self.jumps = 0.0, np.zeros(len(self.cuts))
+
+    def add(self, batch: Batch) -> None:
+        points, means, moved = batch
+        y = means - self.centre
+        self.squares += float(y @ y)
+        self.jumps += ((moved - means) ** 2).sum(axis=1) / 2  # Jansen's estimator
+        for values, cuts, sums in zip(points.T, self.cuts, self.sums, strict=True):
+            piece, x = np.searchsorted(cuts, values), values - cuts[0]
+            sums += [np.bincount(piece, weights, len(cuts) + 1) for weights in (None, x, y, x * x, x * y)]
+
+    def variances(self) -> tuple[float, Array]:
+        """The whole variance, and each factor's main and total part of it."""
+        count, _, level = self.sums[0].sum(axis=1)[:3]
+        whole, mains = self.squares - level**2 / count, []
+        for sums in self.sums:
+            n, x, y, xx, xy = sums[:, sums[0] > 0]
+            spread = xx - x * x / n
+            sloped = spread > 1e-9 * xx
+            explained = (y * y / n).sum() - level**2 / count + ((xy - x * y / n)[sloped] ** 2 / spread[sloped]).sum()
+            # Fitting explains some variation by chance: under a percent, and half of that with quasi-random points.
+            mains.append(explained - (whole - explained) * (len(n) + sloped.sum() - 1) / count / 2)
+        return whole / count, np.array([mains, self.jumps]) / count
+
+
+def _swapped(fit: Fit, points: Array, fresh: Iterable[Array]) -> Batch:
+    """Swaps in each factor's fresh settings in turn, computing only the terms that hold it."""
+    model = fit.model
+    coded = {name: factor.code(values) for (name, factor), values in zip(model.factors.items(), points.T, strict=True)}
+    matrix = model.products(coded, len(points))
+    eta = matrix @ fit.coefficients[: model.width]
+
+    def moved() -> Iterator[Array]:
+        for (name, factor), values in zip(model.factors.items(), fresh, strict=True):
+            own = model.with_terms(term for term in model.terms if name in term)
+            columns = [place for term in own.terms for place in range(model.width)[model.slices[term]]]
+            after = own.products(coded | {name: factor.code(values)}, len(points))[:, int(own.intercept) :]
+            yield eta + (after - matrix[:, columns]) @ fit.coefficients[columns]
+
+    return points, mean_of(fit, eta), mean_of(fit, np.array(list(moved())))
+
+
+def _quantiles(ordered: Array, unit: Array) -> Array:
+    return np.take_along_axis(ordered, np.minimum(unit * len(ordered), len(ordered) - 1).astype(np.int64), axis=0)
+
+
+def _inside(region: Region, points: Array) -> BoolArray:
+    slack = 1e-9 * (region.high - region.low)
+    return np.asarray(
+        region.permits(points) & ((region.low - slack <= points) & (points <= region.high + slack)).all(1)
+    )
+
+
+def _redrawn(region: Region, points: Array, column: int, unit: Array, rng: np.random.Generator) -> Array:
+    """The points with one factor drawn afresh from where the region lets it go."""
+    moved = _along_line(region, points, column, unit)
+    if region.exclusions or region.factors[column].levels:
+        waiting = np.flatnonzero(~region.permits(moved))
+        for _ in range(REDRAWS):
+            if len(waiting):
+                moved[waiting] = _along_line(region, points[waiting], column, rng.random(len(waiting)))
+                waiting = waiting[~region.permits(moved[waiting])]
+        moved[waiting] = points[waiting]
+    return moved
+
+
+def _along_line(region: Region, points: Array, column: int, unit: Array) -> Array:
+    factor, moved = region.factors[column], points.copy(order="F")
+    if not factor.mixture and (factor.levels or not region.weights[:, column].any()):
+        moved[:, column] = uniform_settings(factor, unit)
+        return moved
+    # The line is anchor + t·direction for t from 0 to 1, with density t^(power − 1).
+    anchor, power = moved, 1
+    if factor.mixture:  # from the blend with the most of this component, to the blend with the least (Piepel 1982)
+        floor = region.low[region.mixture]
+        anchor[:, region.mixture] = floor
+        anchor[:, column] += (rest := 1 - floor.sum())
+        direction = (points - anchor) * (rest / np.maximum(anchor[:, column] - points[:, column], 1e-300))[:, None]
+        power = len(floor) - 1
+    else:
+        anchor[:, column] = region.low[column]
+        direction = np.eye(1, len(region.factors), column) * (region.high - region.low)
+    weights = np.vstack([region.weights, np.eye(len(region.factors))[region.mixture]])
+    room = np.concatenate([region.bounds, region.high[region.mixture]])[:, None] - weights @ anchor.T
+    rates = weights @ direction.T
+    reach = np.divide(room, rates, out=np.zeros_like(room), where=np.abs(rates) > 1e-12)
+    least = np.where(rates < -1e-12, reach, 0).max(axis=0, initial=0) ** power
+    most = np.where(rates > 1e-12, reach, 1).min(axis=0, initial=1).clip(0) ** power
+    return np.asarray(anchor + ((least + unit * (most - least)) ** (1 / power))[:, None] * direction)

@@ -1,0 +1,46 @@
+"""Evenly spread points and quadrature rules, without the second that importing scipy.stats takes."""
+
+from functools import cache
+
+import numpy as np
+
+from studyspec.arrays import Array
+from studyspec.factors import Factor
+
+TRANSFORMED_NODES = 40  # a logarithm or root is no polynomial, so no small rule is exact for it
+
+
+def unit_points(count: int, width: int, seed: int = 0, start: int = 0) -> Array:
+    """Quasi-random points of the unit cube: Richtmyer's sequence, shifted by the seed and folded (Hickernell 2002)."""
+    shift = np.random.default_rng(seed).random(width)
+    turns = np.multiply.outer(_roots_of_primes(width), np.arange(start, start + count)).T + shift
+    return np.asarray(np.clip(np.abs(2 * (turns - np.floor(turns)) - 1), 1e-12, 1 - 1e-12))
+
+
+def nodes(factor: Factor, degree: int) -> tuple[Array, Array]:
+    """Settings and shares that stand for a uniform factor, exactly for the square of a polynomial of this degree."""
+    if factor.levels:
+        return factor.grid(), np.full(len(factor.levels), 1 / len(factor.levels))
+    places, weights = _gauss_legendre(TRANSFORMED_NODES if factor.transform else degree + 1)
+    return np.interp(places, (-1, 1), factor.bounds), weights / 2
+
+
+def uniform_settings(factor: Factor, unit: Array) -> Array:
+    """The settings at these quantiles of a factor that is uniform over its range or levels."""
+    if factor.levels:
+        return factor.grid()[(unit * len(factor.levels)).astype(np.int64)]
+    low, high = factor.bounds
+    return low + unit * (high - low)
+
+
+@cache
+def _gauss_legendre(count: int) -> tuple[Array, Array]:
+    return np.polynomial.legendre.leggauss(count)
+
+
+@cache
+def _roots_of_primes(count: int) -> Array:
+    prime = np.arange(16 * count + 16) > 1  # holds enough primes for any count below a million
+    for divisor in range(2, int(len(prime) ** 0.5) + 1):
+        prime[2 * divisor :: divisor] = False
+    return np.sqrt(np.flatnonzero(prime)[:count]) % 1
