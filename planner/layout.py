@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -9,6 +10,15 @@ from studyspec.arrays import Array, IntArray
 from studyspec.model import Model
 from studyspec.progress import Progress
 from studyspec.study import Study
+from studyspec.terms import Term
+
+
+@dataclass(frozen=True)
+class Promise:
+    """A property that defines a design. It is checked on the final settings, in the family's own order of runs."""
+
+    claim: str  # as in "any two factors are balanced against each other"
+    holds: Callable[["Layout"], bool]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -20,6 +30,15 @@ class Layout:
     whole_plot: IntArray | None = None  # from 0; a whole plot lies within one block
     position: IntArray | None = None  # from 1; the family has then fixed the order of the runs itself
     remarks: tuple[str, ...] = ()
+    rounded: bool = False  # the family has chosen settings that an operator can dial, which must stay as they are
+    promises: tuple[Promise, ...] = ()
 
 
 Family = Callable[[Study, np.random.Generator, Progress], Layout]
+
+
+def noise_terms(study: Study) -> tuple[Term, ...]:
+    """The control-by-noise interactions, which any design of the study must be able to estimate."""
+    noise = {name for name, factor in study.factors.items() if factor.noise}
+    pairs = combinations(study.factors, 2) if noise else ()
+    return tuple(Term(pair) for pair in pairs if len(noise.intersection(pair)) == 1)

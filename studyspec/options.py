@@ -27,6 +27,7 @@ class DesignOptions(Spec):
     effort: Annotated[Positive, Field(le=1000)] = 1
     replicates: Count = 1
     replicate_runs: Annotated[Whole, Field(ge=0, le=MOST_RUNS)] = 0  # how many of an optimal design's runs are repeats
+    fixed_runs: Annotated[tuple[dict[str, Any], ...], Field(max_length=MOST_RUNS)] = ()  # runs it must hold
     center_points: Annotated[Whole, Field(ge=0, le=MOST_RUNS)] | None = None
     blocks: int | tuple[str, ...] | None = None
     block_name: Name = "Block"

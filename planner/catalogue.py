@@ -1,0 +1,139 @@
+"""The one table of design types, and the way from a study to its finished plan."""
+
+import secrets
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from importlib import import_module
+
+import numpy as np
+
+from planner.layout import Family, Layout
+from planner.randomization import renumbered, run_order
+from planner.verification import verify
+from studyspec.errors import DoeplanError, Problem
+from studyspec.options import DesignType
+from studyspec.progress import Progress, silent
+from studyspec.region import Region
+from studyspec.runs import Grouping, Plan, Runs
+from studyspec.study import Study
+from studyspec.wording import listing
+
+COMMON_KEYS = "type runs model run_cost replicates blocks block_name block_size"
+PLOT_KEYS = "whole_plots variance_ratio"
+FEATURES = ("hard_to_change", "noise", "mixture", "constraints", "disallowed")  # what not every type can honour
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A type of design: where its `Family` is, and which `[design]` keys and `FEATURES` it honours."""
+
+    address: str  # imported only when it is used, since the optimal search brings a compiler with it
+    own_keys: str = ""
+    features: str = ""
+    always_blocked: bool = False
+
+    @property
+    def keys(self) -> frozenset[str]:
+        return frozenset(f"{COMMON_KEYS} {self.own_keys}".split())
+
+    def honours(self, demand: str) -> bool:
+        return demand in self.keys or demand in self.features.split()
+
+    @property
+    def family(self) -> Family:
+        module, _, name = self.address.rpartition(".")
+        family: Family = getattr(import_module(f"planner.{module}"), name)
+        return family
+
+
+# In the order in which a refusal offers them.
+KINDS: dict[DesignType, Kind] = {
+    "optimal": Kind(
+        "optimal.optimal", f"center_points criterion effort fixed_runs replicate_runs {PLOT_KEYS}", " ".join(FEATURES)
+    ),
+    "factorial": Kind("classical.factorial.factorial", f"center_points {PLOT_KEYS}", "hard_to_change noise"),
+    "fractional": Kind(
+        "classical.fractional.fractional", f"center_points resolution generators {PLOT_KEYS}", "hard_to_change noise"
+    ),
+    "central-composite": Kind("classical.composite.central_composite", "center_points alpha inscribed", "noise"),
+    "mixture": Kind("classical.mixture.mixture", "center_points", "mixture noise"),
+    "box-behnken": Kind("classical.box_behnken.box_behnken", "center_points", "noise"),
+    "plackett-burman": Kind("classical.plackett_burman.plackett_burman", "center_points"),
+    "definitive-screening": Kind("classical.definitive.definitive_screening", "center_points"),
+    "orthogonal-array": Kind("classical.orthogonal_array.orthogonal_array", "center_points", "noise"),
+    "space-filling": Kind("classical.space_filling.space_filling", "", "mixture noise constraints disallowed"),
+    "latin-square": Kind("classical.latin.latin_square"),
+    "incomplete-block": Kind("classical.incomplete_block.incomplete_block", "", "noise", always_blocked=True),
+    "balanced-order": Kind("classical.orders.balanced_order", "", "noise", always_blocked=True),
+}
+
+
+def plan(study: Study, progress: Progress = silent) -> Plan:
+    """The study's design: rounded, verified, randomized and numbered. The same seed gives the same plan."""
+    kind = study.design.type
+    if kind == "auto":
+        raise ValueError('The type "auto" must be resolved by the tradeoff study first.')
+    if problems := objections(study, kind):
+        raise DoeplanError(f'The type "{kind}" cannot honour this study:', problems)
+    if study.seed is None:
+        study = study.model_copy(update={"seed": secrets.randbelow(10**9)})
+    rng = np.random.default_rng(study.seed)
+    layout = KINDS[kind].family(study, rng, progress)
+    if not layout.rounded:
+        layout = replace(layout, points=Region(study).round(layout.points))
+    runs = _numbered(study, layout, rng)
+    verify(layout, runs)
+    return Plan(type=kind, title=layout.title, runs=runs, model=layout.model, remarks=layout.remarks)
+
+
+def objections(study: Study, kind: DesignType) -> list[Problem]:
+    """The parts of the study that this type would have to ignore, each with the types that would not."""
+    demands = _demands(study)
+
+    problems = []
+    for demand, key in demands.items():
+        if not KINDS[kind].honours(demand):
+            others = listing(_takers(study, demands) or _takers(study, [demand]), "or")
+            problems.append(Problem(key, f"{key}: this type has no place for it. Use type = {others}, or remove it."))
+    design = study.design
+    idle = {"block_name": "blocks"} if not (design.blocks or design.block_size or KINDS[kind].always_blocked) else {}
+    if not study.hard_to_change and kind != "optimal":
+        idle |= dict.fromkeys(PLOT_KEYS.split(), "a factor with hard_to_change = true")
+    return problems + [
+        Problem(demands[name], f"{demands[name]}: means nothing without {partner}. Add that, or remove this key.")
+        for name, partner in idle.items()
+        if name in demands and KINDS[kind].honours(name)
+    ]
+
+
+def _takers(study: Study, demands: Collection[str]) -> list[str]:
+    """The first few types that honour all of the demands."""
+    names = [name for name, kind in KINDS.items() if all(map(kind.honours, demands))]
+    return [f'"{name}"' for name in names if name != "mixture" or study.components][:3]
+
+
+def _demands(study: Study) -> dict[str, str]:
+    """The keys and features that the study uses, each with its place in the study file."""
+    given = study.design.model_dump(exclude_defaults=True)
+    demands = {key: f"design.{key}" for key, value in given.items() if value != 0 or key != "center_points"}
+    for feature in FEATURES:
+        if getattr(study, feature, None) and feature in Study.model_fields:
+            demands[feature] = feature
+        elif names := [name for name, factor in study.factors.items() if getattr(factor, feature, False)]:
+            demands[feature] = f"factors.{names[0]}.{feature}"
+    return demands
+
+
+def _numbered(study: Study, layout: Layout, rng: np.random.Generator) -> Runs:
+    order, design = run_order(layout, rng), study.design
+    blocks = {}
+    if layout.block is not None:
+        blocks[design.block_name] = Grouping(layout.block[order], design.block_labels(int(layout.block.max()) + 1))
+    return Runs(
+        study=study,
+        points=layout.points[order] + 0.0,
+        number=np.arange(1, len(order) + 1),
+        blocks=blocks,
+        whole_plot=None if layout.whole_plot is None else Grouping.numbered(renumbered(layout.whole_plot[order])),
+        position=layout.position,
+    )

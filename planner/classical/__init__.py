@@ -1,0 +1,1 @@
+"""The classical designs: one module for each family, and the algebra that they share."""

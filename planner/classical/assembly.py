@@ -1,0 +1,161 @@
+"""What most classical designs share: replicates, centre points, blocks, whole plots and the model."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from planner.blocking import block_count, block_remarks, low_order_model, search_groups
+from planner.classical.centre import with_centre_points
+from planner.classical.models import asked_model, planned_model
+from planner.classical.regular import Regular
+from planner.classical.settings import check_size, setting_remarks
+from planner.classical.splitting import regular_split, split_plots
+from planner.layout import Layout, Promise
+from planner.verification import lost_terms
+from studyspec.arrays import Array, IntArray
+from studyspec.errors import DoeplanError
+from studyspec.study import Study
+from studyspec.wording import counted, listing
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Base:
+    """One replicate of a design, without added centre points."""
+
+    title: str
+    points: Array  # rounded, in natural units
+    richest_model: str = "main"  # the keyword from which the default model steps down
+    remarks: Sequence[str] = ()
+    promises: tuple[Promise, ...] = ()
+    regular: Sequence[Regular] = ()  # the algebra of a factorial or a fraction
+    published_blocks: Callable[[int], IntArray | None] | None = None  # each run's block, out of so many
+    units: IntArray | None = None  # runs that belong in one block
+    centre_points: int = 0  # for a study that names no number; raised until the blocks can share them equally
+    centre: Array | None = None  # where it is not the middle of the ranges
+
+
+def assemble(study: Study, rng: np.random.Generator, base: Base) -> Layout:
+    design = study.design
+    n_centre = _centre_count(study, base)
+    n_runs = len(base.points) * design.replicates + n_centre
+    check_size(n_runs, "Use fewer replicates or centre points.")
+    points, n_blocks = np.tile(base.points, (design.replicates, 1)), block_count(study, n_runs)
+    whole_plot = None
+    if study.hard_to_change:
+        block, whole_plot, remarks = split_plots(study, points, base.regular, n_blocks)
+    else:
+        block, remarks = _blocks(study, rng, base, points, n_blocks)
+    if n_centre:
+        points, groups, said = with_centre_points(
+            study, points, block if whole_plot is None else whole_plot, n_centre, base.centre
+        )
+        if whole_plot is None:
+            block = groups
+        else:
+            block, whole_plot = block[np.unique(whole_plot, return_index=True)[1]][groups], groups
+        remarks += said
+    return finished(study, base, points, block, whole_plot, remarks)
+
+
+def finished(
+    study: Study, base: Base, points: Array, block: IntArray, whole_plot: IntArray | None, remarks: Sequence[str]
+) -> Layout:
+    """The layout of all the runs, which start with those of `base`."""
+    design, several = study.design, bool(block.any())
+    parts = [base.title]
+    if design.replicates > 1:
+        parts.append(counted(design.replicates, "replicate"))
+    if n_centre := len(points) - len(base.points) * design.replicates:
+        parts.append(counted(n_centre, "centre point"))
+    if whole_plot is not None:
+        parts.append(f"split plot with {whole_plot.max() + 1} whole plots")
+    if several:
+        parts.append(f"in {block.max() + 1} blocks")
+    return Layout(
+        title=", ".join(parts),
+        points=points,
+        model=planned_model(study, base.richest_model, base.points, points, [block] * several),
+        block=block if design.blocks or design.block_size else None,
+        whole_plot=whole_plot,
+        remarks=(
+            *base.remarks,
+            *remarks,
+            *(block_remarks(study, points, block) if several else ()),
+            *setting_remarks(study, points),
+        ),
+        rounded=True,
+        promises=base.promises,
+    )
+
+
+def wrong_runs(study: Study, design: str, sizes: Sequence[int], note: str = "") -> DoeplanError:
+    """The refusal of a number of runs that is not among the rising `sizes`."""
+    asked = study.design.runs or 0
+    if asked < sizes[0]:
+        fault = f"{design} needs {'at least ' * (len(sizes) > 1)}{sizes[0]:,} runs, not {asked:,}"
+    else:
+        near = sorted(sorted(sizes, key=lambda size: abs(size - asked))[:4])
+        fault = f"{design} comes in {listing(near, 'or')} runs, not {asked:,}"
+    return DoeplanError(
+        f"design.runs: {fault}; replicates and center_points come on top. {note}{' ' * bool(note)}"
+        'Change or remove runs, or use type = "optimal".'
+    )
+
+
+def chosen_size(study: Study, design: str, sizes: Sequence[int]) -> int:
+    """The runs that the study asks for, if they are among the rising `sizes`; else the fewest."""
+    if study.design.runs not in (None, *sizes):
+        raise wrong_runs(study, design, sizes)
+    return study.design.runs or sizes[0]
+
+
+def _centre_count(study: Study, base: Base) -> int:
+    design = study.design
+    if design.center_points is not None or not base.centre_points:
+        return design.center_points or 0
+    n_blocks = block_count(study, len(base.points) * design.replicates + base.centre_points)
+    count = math.ceil(base.centre_points / n_blocks) * n_blocks
+    room = n_blocks * design.block_size - len(base.points) * design.replicates if design.block_size else count
+    return min(count, room)
+
+
+def _blocks(
+    study: Study, rng: np.random.Generator, base: Base, points: Array, count: int
+) -> tuple[IntArray, list[str]]:
+    """The first blocking that lets the study's model be estimated, or else the last one tried."""
+    model = asked_model(study)
+    for block, remarks in _blockings(study, base, points, count):  # noqa: B007
+        if count == 1 or model is None or not lost_terms(model, points, [block]):
+            break
+    # The blocks of a replicate stay next to each other, so that a study cut short still has whole replicates.
+    first_copy = np.unique(block, return_index=True)[1] // len(base.points)
+    return np.argsort(np.lexsort([rng.random(count), first_copy]))[block], remarks
+
+
+def _blockings(study: Study, base: Base, points: Array, count: int) -> Iterator[tuple[IntArray, list[str]]]:
+    replicates = study.design.replicates
+    sets = math.gcd(count, replicates)  # each set of replicates has blocks of its own
+    parts, own_set = count // sets, np.arange(len(points)) * sets // len(points)
+    if parts == 1:
+        complete = "Each block holds every run of the design: these are randomized complete blocks."
+        yield own_set, [complete] * (count > 1)
+        return
+    if split := regular_split(study, base.regular, parts):
+        remark = f"The blocks are formed on {listing(split[1])}, so those effects are given up."
+        yield own_set * parts + np.tile(split[0], replicates), [remark]
+    elif base.published_blocks and (labels := base.published_blocks(parts)) is not None:
+        yield own_set * parts + np.tile(labels, replicates), []
+    model, units = low_order_model(study, points), base.units
+    if asked := asked_model(study):
+        model = model.with_terms(dict.fromkeys([*model.terms, *asked.terms]))
+    if count > len(points):
+        raise DoeplanError(
+            f"design.blocks: {count} blocks are too many for this design. Use {len(points) // 2} or fewer."
+        )
+    if units is not None:
+        units = (np.arange(replicates)[:, None] * (units.max() + 1) + units).ravel()
+        if units.max() >= count - 1:
+            yield search_groups(model, points, count, units=units), []
+    yield search_groups(model, points, count), []

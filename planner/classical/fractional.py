@@ -1,0 +1,186 @@
+"""Regular fractions at two or three levels, by runs, by resolution or from generators."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from planner.classical.aberration import ColumnSearch, space_of, tabled
+from planner.classical.assembly import Base, assemble, wrong_runs
+from planner.classical.galois import Space, prime_factors
+from planner.classical.generators import generated, principal_levels, written
+from planner.classical.models import asked_interactions, asked_model
+from planner.classical.regular import Regular
+from planner.classical.settings import at_levels, level_counts
+from planner.layout import Layout, Promise
+from planner.verification import balanced_in_pairs, level_numbers, lost_terms
+from studyspec.errors import DoeplanError
+from studyspec.options import MOST_RUNS
+from studyspec.progress import Progress
+from studyspec.study import Study
+from studyspec.wording import listing
+
+SHARES = {2: "Half", 3: "One-third", 4: "Quarter", 8: "One-eighth", 9: "One-ninth"}
+MEANINGS = {
+    3: "some main effects cannot be told from two-factor interactions, so use it to screen and then confirm",
+    4: "main effects are clear of two-factor interactions, but some of those cannot be told from each other",
+    5: "all main effects and two-factor interactions can be told apart",
+}
+
+
+def fractional(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
+    prime, names, remarks = _prime(study), list(study.factors), []
+    if study.design.generators:
+        space, columns, levels = generated(study, prime)
+        _check_generated(study, space, columns)
+    else:
+        space, columns, known_best = _choose(study, prime)
+        levels = principal_levels(space, columns)
+        if generators := written(space, columns, names):
+            remarks.append(f"Generators: {listing(generators, most=26)}.")
+        if not known_best:
+            remarks.append("These columns come from a search for this study; less aliasing may be possible.")
+    regular = Regular.fraction(space, columns)
+    extra = len(columns) - space.dimension
+    title = f"Full factorial, {prime}^{space.dimension}"
+    if resolution := regular.resolution:
+        share = SHARES.get(prime**extra, "Regular")
+        title = f"{share} fraction, {prime}^({len(columns)}-{extra}), resolution {roman(resolution)}"
+        remarks.insert(0, f"Resolution {roman(resolution)}: {MEANINGS[min(resolution, 5)]}.")
+    base = Base(
+        title=title,
+        points=at_levels(study, levels),
+        richest_model="quadratic",
+        remarks=remarks,
+        regular=[regular],
+        promises=(balanced_in_pairs(space.size), _keeps_resolution(space, resolution)),
+    )
+    return assemble(study, rng, base)
+
+
+def roman(number: int) -> str:
+    return "X" * (number // 10) + ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"][number % 10]
+
+
+def _keeps_resolution(space: Space, resolution: int | None) -> Promise:
+    """The words are the dual code of the runs, so the MacWilliams identities count them from the runs' weights."""
+
+    def holds(layout: Layout) -> bool:
+        levels = level_numbers(layout.points[: space.size])
+        weights, counts = np.unique((levels != levels[0]).sum(axis=1), return_counts=True)
+        return not any(
+            sum(
+                count * (-1) ** j * (space.prime - 1) ** (length - j) * math.comb(weight, j)
+                * math.comb(levels.shape[1] - weight, length - j)
+                for weight, count in zip(weights.tolist(), counts.tolist(), strict=True)
+                for j in range(length + 1)
+            )
+            for length in range(1, resolution or levels.shape[1] + 1)
+        )  # fmt: skip
+
+    return Promise("it has its stated resolution", holds)
+
+
+def _prime(study: Study) -> int:
+    """Three levels where the runs, the labels, the model or all of the factors' lists call for them."""
+    counts = dict(zip(study.factors, level_counts(study), strict=True))
+    needed = {
+        name: count
+        for name, count in counts.items()
+        if study.factors[name].categorical or not study.factors[name].levels
+    }
+    sizes = prime_factors(study.design.runs or 1)
+    threes = list(sizes) == [3] or 3 in needed.values()
+    if list(sizes) != [2] and 3 in counts.values() and all(f.n_settings >= 3 for f in study.factors.values()):
+        threes |= all(len(factor.levels) in (0, 3) for factor in study.factors.values())
+    prime = 3 if threes else 2
+    for name, factor in study.factors.items():
+        if needed.get(name, 0) > prime or factor.n_settings < prime:
+            if list(sizes) == [3] and max(needed.values(), default=2) == 2:
+                return 2  # it is the runs that do not fit
+            raise DoeplanError(
+                f"factors.{name}: a fraction has all of its factors at two levels or all at three, and {name} does "
+                f'not fit with {counts[name]}. Use type = "orthogonal-array", "factorial" or "optimal".'
+            )
+    return prime
+
+
+def _check_generated(study: Study, space: Space, columns: Sequence[int]) -> None:
+    design, reached = study.design, Regular.fraction(space, columns).resolution
+    if design.runs not in (None, space.size):
+        raise DoeplanError(f"design.runs: these generators give {space.size} runs, not {design.runs}. Remove runs.")
+    if design.resolution and reached and reached < design.resolution:
+        raise DoeplanError(
+            f"design.resolution: these generators give resolution {reached}, not {design.resolution}. "
+            "Remove the generators, and doeplan will choose some that reach it."
+        )
+    if (name := _tied_to_plots(study, space, columns)) is not None:
+        raise DoeplanError(
+            f"design.generators: {name} would change only with the hard-to-change factors. "
+            "Put an easy factor in its generator, or mark it hard_to_change too."
+        )
+
+
+def _tied_to_plots(study: Study, space: Space, columns: Sequence[int]) -> str | None:
+    """A factor that is easy to change, yet would stay the same through every whole plot."""
+    own = dict(zip(study.factors, columns, strict=True))
+    plots = space.span(own.pop(name) for name in study.hard_to_change)
+    return next((name for name, column in own.items() if column in plots), None)
+
+
+def _choose(study: Study, prime: int) -> tuple[Space, list[int], bool]:
+    """The smallest fraction that serves the study, or the one in its runs; and whether it is the table's."""
+    design, count = study.design, len(study.factors)
+    spaces = [space_of(prime, n) for n in range(1, count + 1) if count * (prime - 1) < prime**n <= MOST_RUNS]
+    name = f"a regular fraction of {count} factors at {'two' if prime == 2 else 'three'} levels"
+    if design.runs and design.runs not in [space.size for space in spaces]:
+        raise wrong_runs(study, name, [space.size for space in spaces])
+    for space in spaces:
+        if space.size >= (design.runs or 0) and (found := next(_fractions(study, space), None)):
+            if design.runs in (None, space.size):
+                return space, *found
+            raise wrong_runs(study, f"{name} {_demands(study)}", [space.size])
+    raise DoeplanError(
+        f"design.type: doeplan finds no {name[2:]} {_demands(study)}. "
+        'Ask for less, give generators, or use type = "optimal".'
+    )
+
+
+def _demands(study: Study) -> str:
+    design = study.design
+    demands = {
+        f"reaches resolution {design.resolution}": design.resolution,
+        "estimates the model": design.model,
+        "estimates every control-by-noise interaction": any(factor.noise for factor in study.factors.values()),
+        f"fits in {design.whole_plots or 'its'} whole_plots": study.hard_to_change,
+    }
+    return f"that {listing(text for text, given in demands.items() if given) or 'has so many runs'}"
+
+
+def _fractions(study: Study, space: Space) -> Iterator[tuple[list[int], bool]]:
+    design, model = study.design, asked_model(study)
+    hard = [at for at, factor in enumerate(study.factors.values()) if factor.hard_to_change]
+    most_plots = math.gcd(design.whole_plots or space.size, space.size)
+    if len(hard) < len(study.factors):
+        most_plots = min(most_plots, space.size // space.prime)
+    if (model and model.width > space.size + (design.center_points or 0)) or len(hard) * (
+        space.prime - 1
+    ) >= most_plots:
+        return
+
+    def serves(columns: list[int]) -> bool:
+        if hard and (_tied_to_plots(study, space, columns) or len(space.span(columns[at] for at in hard)) > most_plots):
+            return False
+        return model is None or not lost_terms(model, at_levels(study, principal_levels(space, columns)))
+
+    best = tabled(space, len(study.factors))
+    if best is not None:
+        if design.resolution and (Regular.fraction(space, best).resolution or math.inf) < design.resolution:
+            return
+        if serves(best):
+            yield best, True
+    search = ColumnSearch(
+        space, len(study.factors), asked_interactions(study), design.resolution or 3, hard, most_plots
+    )
+    if (found := search.columns(best)) and serves(found):
+        yield found, sorted(found) == sorted(best or ())

@@ -1,0 +1,105 @@
+"""Dividing a factorial or a fraction into regular blocks, and into whole plots."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from planner.blocking import low_order_model, overlaps, search_groups
+from planner.classical.galois import prime_factors
+from planner.classical.models import asked_interactions
+from planner.classical.regular import Regular
+from studyspec.arrays import Array, IntArray
+from studyspec.errors import DoeplanError
+from studyspec.study import Study
+from studyspec.wording import counted, listing
+
+MOST_PLOT_COUNTS_TRIED = 4
+
+
+def regular_split(
+    study: Study, regulars: Sequence[Regular], parts: int, within_plots: bool = False
+) -> tuple[IntArray, list[str]] | None:
+    """Each run's part and the effects that define the parts, or None if no effects divide the runs that way.
+
+    `within_plots` divides each combination of the hard-to-change factors.
+    """
+    by_prime = {regular.space.prime: regular for regular in regulars}
+    names, factors = list(study.factors), study.factors.values()
+    labels, effects = np.zeros(1, dtype=np.int64), []
+    for prime, count in prime_factors(parts).items():
+        if (regular := by_prime.get(prime)) is None:
+            return None
+        hard = [own for own, factor in zip(regular.columns, factors, strict=True) if factor.hard_to_change]
+        given = regular.space.basis(vector for own in hard for vector in own) if within_plots else []
+        if (generators := regular.least_confounding(count, asked_interactions(study), given)) is None:
+            return None
+        labels = labels * prime**count + regular.groups(generators)
+        for effect in sorted(regular.shortest_effects(regular.space.span(generators)[1:].tolist()), key=len):
+            whole = prime == 2 and all(study.factors[names[at]].levels[2:] == () for at in effect)
+            effects.append(("" if whole else "part of ") + "*".join(names[at] for at in effect))
+    return labels, list(dict.fromkeys(effects))
+
+
+def split_plots(
+    study: Study, points: Array, regulars: Sequence[Regular], n_blocks: int
+) -> tuple[IntArray, IntArray, list[str]]:
+    """Each run's block and whole plot, and remarks. `points` are all the replicates, one after another."""
+    hard = [factor.hard_to_change for factor in study.factors.values()]
+    setting = np.unique(points[:, hard], axis=0, return_inverse=True)[1].ravel()
+    n_settings, replicates = int(setting.max()) + 1, study.design.replicates
+    model = low_order_model(study, points)
+    for visits in _visit_counts(study, n_settings, len(points) // n_settings, n_blocks):
+        sets = math.gcd(visits, replicates)
+        parts, own_set = visits // sets, np.arange(len(points)) * sets // len(points)
+        if split := regular_split(study, regulars, parts, within_plots=True):
+            plot = (own_set * n_settings + setting) * parts + np.resize(split[0], len(points))
+        else:
+            plot = search_groups(model, points, visits * n_settings, strata=setting)
+        if n_blocks == 1 or (split and sets % n_blocks == 0):
+            block = own_set * n_blocks // sets
+            break
+        block = search_groups(model, points, n_blocks, units=plot)
+        if all(len(term) > 1 for term in overlaps(model, points, block)):
+            break
+    names, sizes = listing(study.hard_to_change), np.unique(np.bincount(plot))
+    remarks = [
+        f"Set {names} once for each of the {visits * n_settings} whole plots, and leave that for the plot's "
+        f"{f'{sizes[0]} or ' * (len(sizes) > 1)}{counted(sizes[-1], 'run')}. Set it afresh between whole plots, even "
+        "where the setting stays the same."
+    ]
+    if visits == 1:
+        remarks.append(
+            f"Each setting of {names} is made only once, so its effect can hardly be told from the variation between "
+            f"whole plots. whole_plots = {2 * n_settings} or replicates = 2 would allow a proper test."
+        )
+    elif study.design.whole_plots is None and visits > replicates:
+        remarks.append(f"Each setting of {names} is made {visits} times, so that its effect can be tested.")
+    return block, plot, remarks
+
+
+def _visit_counts(study: Study, n_settings: int, runs_each: int, n_blocks: int) -> list[int]:
+    """How many whole plots each combination of the hard-to-change factors may have, the best number first."""
+    asked, replicates = study.design.whole_plots, study.design.replicates
+    if asked is None:
+        even = [count for count in range(replicates, runs_each + 1, replicates) if runs_each % count == 0]
+        # One whole plot for each setting gives no test, and plots of one run save no work.
+        counts = [count for count in even if 1 < count < runs_each] or [replicates]
+        if n_blocks > 1:
+            counts = [count for count in (*counts, runs_each) if count * n_settings >= 2 * n_blocks] or [runs_each]
+            counts = [count for count in counts if count * n_settings % n_blocks == 0] or counts
+    elif asked % n_settings or asked > n_settings * runs_each:
+        fitting = [count * n_settings for count in range(1, runs_each + 1) if runs_each % count == 0]
+        raise DoeplanError(
+            f"design.whole_plots: the {n_settings} settings of {listing(study.hard_to_change)} in "
+            f"{n_settings * runs_each} runs cannot fill {counted(asked, 'whole plot')} evenly. "
+            f'Use {listing(fitting[:6], "or")}, or type = "optimal".'
+        )
+    else:
+        counts = [asked // n_settings]
+    if counts[0] * n_settings < n_blocks:
+        raise DoeplanError(
+            f"design.blocks: a whole plot lies within one block, so {n_blocks} blocks need at least {n_blocks} whole "
+            "plots. Use fewer blocks, or more whole_plots."
+        )
+    return counts[:MOST_PLOT_COUNTS_TRIED]

@@ -1,0 +1,109 @@
+"""The last look at a design: nothing is handed out that cannot be run, or cannot do what it promises."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from planner.layout import Layout, Promise
+from studyspec.aliasing import estimable_terms
+from studyspec.arrays import Array, IntArray
+from studyspec.errors import DoeplanError
+from studyspec.model import Model
+from studyspec.region import Region
+from studyspec.runs import Runs
+from studyspec.terms import Term
+from studyspec.wording import counted, listing
+
+PLAINLY_INDEPENDENT = 1e-6  # the least share of its squared length that each column keeps, for the quick test
+
+
+def verify(layout: Layout, runs: Runs) -> None:
+    """`runs` are the layout's, in run order."""
+    study, region = runs.study, Region(runs.study)
+    feasible = region.contains(runs.points) if study.design.inscribed else region.permits(runs.points)
+    broken = [promise.claim for promise in layout.promises if not promise.holds(layout)]
+    if not feasible.all():
+        broken.append("every run keeps to the factors' settings and the constraints")
+    if runs.whole_plot is not None:
+        fixed = [runs.points[:, list(study.factors).index(name)] for name in study.hard_to_change]
+        fixed += [grouping.index for grouping in runs.blocks.values()]
+        within_plot = np.diff(runs.whole_plot.index) == 0
+        if any(np.diff(column)[within_plot].any() for column in fixed):
+            broken.append("the block and the hard-to-change factors stay the same through a whole plot")
+    if broken:
+        raise DoeplanError(
+            f'design.type: the design "{layout.title}" fails its check that {listing(broken)}. '
+            'Give the factors finer steps, or use type = "optimal".'
+        )
+    _verify_model(layout, runs)
+
+
+def _verify_model(layout: Layout, runs: Runs) -> None:
+    groupings = [labels for labels in (layout.block, layout.position) if labels is not None]
+    needed = layout.model.width + sum(len(np.unique(labels)) - 1 for labels in groupings)
+    mend = 'Use a smaller model or a larger design, or type = "optimal".'
+    if needed > len(runs):
+        raise DoeplanError(
+            f"design.runs: the model{' with its blocks' if groupings else ''} needs at least {needed} runs, and "
+            f'"{layout.title}" has {counted(len(runs), "run")}. {mend}'
+        )
+    if lost := lost_terms(layout.model, layout.points, groupings):
+        cause = "design.blocks: in these blocks," if not lost_terms(layout.model, layout.points) else "design.model:"
+        raise DoeplanError(
+            f'{cause} "{layout.title}" cannot tell {listing(term.name for term in lost)} from other effects. {mend}'
+        )
+
+
+def lost_terms(model: Model, points: Array, groupings: Sequence[IntArray] = ()) -> list[Term]:
+    """The terms that cannot be estimated beside the earlier ones and the groupings, which are balanced if several."""
+    if model.width <= len(points) and _plainly_estimable(model, points, groupings):
+        return []
+    indicators = [labels[:, None] == np.unique(labels) for labels in groupings]
+    nuisance = np.hstack([np.empty((len(points), 0)), *(each[:, 1:] - each[:, :1] * 1.0 for each in indicators)])
+    kept = set(estimable_terms(model, points, nuisance))
+    return [term for term in model.terms if term not in kept]
+
+
+def _plainly_estimable(model: Model, points: Array, groupings: Sequence[IntArray]) -> bool:
+    """One Cholesky factor settles nearly every design, however many blocks it has."""
+    columns = model.matrix(points)
+    lengths = np.linalg.norm(columns, axis=0)
+    for labels in groupings:
+        columns = columns - group_means(columns, labels) + columns.mean(axis=0)
+    try:
+        kept = np.linalg.cholesky(columns.T @ columns).diagonal()
+    except np.linalg.LinAlgError:
+        return False
+    return bool((kept**2 > PLAINLY_INDEPENDENT * lengths**2).all())
+
+
+def group_sums(columns: Array, labels: IntArray) -> Array:
+    """Groups by columns."""
+    sums = np.zeros((int(labels.max()) + 1, columns.shape[1]))
+    np.add.at(sums, labels, columns)
+    return sums
+
+
+def group_means(columns: Array, labels: IntArray) -> Array:
+    """Each row replaced by the mean of its group."""
+    return np.asarray(group_sums(columns, labels)[labels] / np.bincount(labels)[labels, None])
+
+
+def level_numbers(points: Array) -> IntArray:
+    """Each factor's settings as 0, 1, ..."""
+    return np.column_stack([np.unique(column, return_inverse=True)[1] for column in points.T])
+
+
+def balanced_in_pairs(n_runs: int) -> Promise:
+    """The first runs are an orthogonal array of strength 2."""
+
+    def holds(layout: Layout) -> bool:
+        levels = level_numbers(layout.points[:n_runs])
+        sizes = levels.max(axis=0) + 1
+        owner = np.repeat(np.arange(len(sizes)), sizes)
+        indicators = np.zeros((n_runs, len(owner)))
+        np.put_along_axis(indicators, levels + np.cumsum(sizes) - sizes, 1, axis=1)
+        even = indicators.T @ indicators * np.outer(sizes[owner], sizes[owner]) == n_runs
+        return bool(sizes.min() > 1 and (even | (owner[:, None] == owner)).all())
+
+    return Promise("any two factors meet equally often in each pair of settings", holds)
