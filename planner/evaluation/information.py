@@ -1,0 +1,116 @@
+"""The covariance of a model's coefficients in given runs, after fixed blocks and with random whole plots."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from studyspec.aliasing import RANK_TOLERANCE, new_directions
+from studyspec.arrays import Array, IntArray
+from studyspec.model import Model
+from studyspec.runs import Runs
+from studyspec.terms import Term
+
+TOLERANCE = 1e-7
+
+
+def group_means(columns: Array, index: IntArray) -> Array:
+    """A row for each group 0, 1, ..., none of which may be empty."""
+    sizes = np.bincount(index)
+    return np.add.reduceat(columns[np.argsort(index, kind="stable")], sizes.cumsum() - sizes) / sizes[:, None]
+
+
+class Information:
+    """M = X'V⁻¹X with V = I + ratio·ZZ', so variances are in units of the run-to-run variance.
+
+    Where M is singular, `root` gives a generalized inverse, which is right for the estimable terms.
+    """
+
+    def __init__(self, runs: Runs, model: Model) -> None:
+        self.runs = runs.take(np.arange(len(runs)))  # without unused groups
+        self.model = model
+        self.ratio = runs.study.design.variance_ratio
+        self.whitened = self._whiten(model.matrix(runs.points))
+        lengths = np.maximum(np.linalg.norm(self.whitened, axis=0), RANK_TOLERANCE)
+        columns, self._nuisance, absorbed = self._without_nuisance(self.whitened / lengths)
+        left, sizes, right = np.linalg.svd(columns, full_matrices=False)
+        kept = sizes > RANK_TOLERANCE
+        self._directions = left[:, kept]
+        self._determined = 1 - (right[kept] ** 2).sum(axis=0) < TOLERANCE
+        self.root: Array = right[kept].T / sizes[kept] / lengths[:, None]  # covariance = root @ root.T
+        self.complete = bool(kept.sum() == model.width)
+        self.log_determinant = float(2 * np.log(sizes * lengths).sum()) if self.complete else -np.inf
+        self.error_df = len(runs) - int(kept.sum()) - self._nuisance.shape[1] - absorbed
+
+    @cached_property
+    def estimable(self) -> tuple[Term, ...]:
+        """The terms that can be told from all the others, and from the blocks."""
+        if self.complete:
+            return self.model.terms
+        return tuple(term for term, where in self.model.slices.items() if self._determined[where].all())
+
+    def variances(self, points: Array) -> Array:
+        """The variance of the predicted mean at each point."""
+        scores = self.model.matrix(points) @ self.root
+        return np.asarray(np.einsum("ij,ij->i", scores, scores))
+
+    def denominator_df(self, root: Array) -> float:
+        """The df of the error that judges the estimates with covariance root @ root.T, or 0 if there is none.
+
+        With whole plots it is Satterthwaite's, from REML's expected information, combined over a term's columns
+        as by Fai and Cornelius (1996). In a balanced split plot that is exactly the df of the term's stratum.
+        """
+        if self.runs.whole_plot is None or not self.error_df:
+            return float(self.error_df)
+        plot_part, information, inverse = self._strata
+        directions = np.linalg.svd(root, full_matrices=False)[2]
+        gradients = np.vstack([np.ones(len(directions)), ((directions @ plot_part) * directions).sum(axis=1)])
+        solved = inverse @ gradients
+        if np.abs(information @ solved - gradients).max() > 1e-6:
+            return 0.0
+        each = 1 / (gradients * solved).sum(axis=0)
+        if each.min() <= 2 + TOLERANCE:
+            return round(float(each.min()), 6)
+        mean = (each / (each - 2)).mean()
+        return round(float(2 * mean / (mean - 1)), 6)
+
+    @cached_property
+    def _strata(self) -> tuple[Array, Array, Array]:
+        """A = V^-½ ZZ' V^-½ within the model's span; twice the information on (log σ², ratio); and its inverse."""
+        assert self.runs.whole_plot is not None
+        index = self.runs.whole_plot.index
+        sizes = np.bincount(index)
+        shares = sizes / (1 + self.ratio * sizes)
+        fitted = group_means(np.hstack([self._directions, self._nuisance]), index) * np.sqrt(sizes)[:, None]
+        within = fitted.T @ (shares[:, None] * fitted)
+        leverage = (fitted**2).sum(axis=1)
+        first, second = shares @ (1 - leverage), shares**2 @ (1 - 2 * leverage) + (within**2).sum()
+        scale, rank = shares.max(), self._directions.shape[1]  # scaled, so that one tolerance suits any ratio
+        information = np.array([[self.error_df, first / scale], [first / scale, second / scale**2]])
+        return within[:rank, :rank] / scale, information, np.linalg.pinv(information, rcond=1e-10, hermitian=True)
+
+    def _whiten(self, columns: Array) -> Array:
+        if self.runs.whole_plot is None:
+            return columns
+        index = self.runs.whole_plot.index
+        shrink = 1 - 1 / np.sqrt(1 + self.ratio * np.bincount(index))
+        return np.asarray(columns - (shrink[:, None] * group_means(columns, index))[index])
+
+    def _without_nuisance(self, columns: Array) -> tuple[Array, Array, int]:
+        """What the nuisance effects leave of `columns`, a basis of some of them, and the df of the rest.
+
+        The largest blocking is swept out by its means, so that thousands of pairs need no column each.
+        """
+        runs, absorbed = self.runs, 0
+        if runs.blocks and runs.whole_plot is None:
+            largest = max(runs.blocks, key=lambda name: len(runs.blocks[name].labels))
+            others = replace(runs, blocks={name: group for name, group in runs.blocks.items() if name != largest})
+            index, absorbed = runs.blocks[largest].index, len(runs.blocks[largest].labels) - 1
+            both = np.hstack([columns, others.nuisance_matrix()])
+            level = 1 / np.bincount(index)[index]  # the direction among the block means that no contrast spans
+            both += np.outer(level, level @ both / (level @ level)) - group_means(both, index)[index]
+            columns, nuisance = np.hsplit(np.where(np.abs(both) < 1e-13, 0, both), [columns.shape[1]])
+        else:
+            nuisance = self._whiten(runs.nuisance_matrix())
+        basis = new_directions(nuisance, nuisance[:, :0]) if nuisance.size else nuisance
+        return columns - basis @ (basis.T @ columns), basis, absorbed

@@ -1,0 +1,93 @@
+"""The power of each term's F test, from the noncentral F distribution."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import fdtri, ncfdtr
+
+from planner.evaluation.information import Information
+from studyspec.arrays import Array
+from studyspec.factors import contrasts
+from studyspec.study import Study
+from studyspec.terms import Term
+
+ALPHA = 0.05
+WANTED_POWER = 0.8
+
+
+@dataclass(frozen=True, kw_only=True)
+class TermTest:
+    """The test of one estimable term."""
+
+    df: int
+    den_df: float  # 0 where no error is left to test against
+    std_error: float  # of the term's low-to-high change, in noise SDs
+
+    def power(self, effect_size: float) -> float | None:
+        return f_power(self.df, self.den_df, (effect_size / self.std_error) ** 2) if self.den_df else None
+
+    def detectable(self, power: float = WANTED_POWER) -> float | None:
+        """The smallest effect, in noise SDs, that is found with this power."""
+        return self.std_error * math.sqrt(_noncentrality(self.df, self.den_df, power)) if self.den_df else None
+
+
+def f_power(df: int, den_df: float, noncentrality: float) -> float:
+    miss = float(ncfdtr(df, den_df, min(noncentrality, 1e9), fdtri(df, den_df, 1 - ALPHA)))
+    return 1.0 if math.isnan(miss) else 1 - miss  # SciPy gives NaN where the chance of a miss underflows
+
+
+@lru_cache(maxsize=1024)
+def _noncentrality(df: int, den_df: float, power: float) -> float:
+    """By bisection on a log scale: `scipy.special.ncfdtrinc` stops at 10,000, which 1 error df can exceed."""
+    low, high = 1e-6, 1e9
+    for _ in range(36):
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if f_power(df, den_df, middle) < power else (low, middle)
+    return high
+
+
+def term_tests(information: Information) -> dict[Term, TermTest]:
+    """A term's effect is twice its coded coefficient.
+
+    For a categorical factor that is the largest difference between two level means. The noncentrality is then
+    at least (difference / its standard error)², with equality for the least favourable other means, so the
+    pair with the largest error gives a power that holds whatever those are.
+    """
+    study, slices = information.runs.study, information.model.slices
+    half_ranges = _half_ranges(study)
+    tests = {}
+    for term in information.estimable:
+        root = information.root[slices[term]]
+        if len(term) == 1 and term[0] in half_ranges:  # a component rises only as the others fall
+            others = [Term.of(name) for name in half_ranges if name != term[0]]
+            if not set(others) <= set(information.estimable):
+                continue
+            root = root - np.mean([information.root[slices[other]] for other in others], axis=0)
+        variance = _largest_variance(root, [study.factors[name].width for name in term])
+        scale = 2 * math.prod(half_ranges.get(name, 1) for name in term)
+        tests[term] = TermTest(
+            df=len(root), den_df=information.denominator_df(root), std_error=scale * math.sqrt(variance)
+        )
+    return tests
+
+
+def _largest_variance(root: Array, widths: list[int]) -> float:
+    """Of the coefficient that the term would have if each categorical factor kept only two of its levels."""
+    if len(root) == 1:
+        return float(root[0] @ root[0])
+    covariance = (root @ root.T).reshape(widths * 2)
+    for done, width in enumerate(widths):  # each pass turns one factor's two axes into a last axis of level pairs
+        coding = contrasts(width + 1)
+        levels = coding @ np.moveaxis(covariance, (0, len(widths) - done), (-2, -1)) @ coding.T
+        a, b = np.triu_indices(width + 1, 1)
+        covariance = (levels[..., a, a] + levels[..., b, b] - levels[..., a, b] - levels[..., b, a]) / 4
+    return float(covariance.max())
+
+
+def _half_ranges(study: Study) -> dict[str, float]:
+    """Half of the range that the other components leave to each one: what coding it to [−1, 1] would divide by."""
+    bounds = {name: study.factors[name].bounds for name in study.components}
+    lows, highs = (sum(ends[end] for ends in bounds.values()) for end in (0, 1))
+    return {name: (min(high, 1 - lows + low) - max(low, 1 - highs + high)) / 2 for name, (low, high) in bounds.items()}

@@ -1,0 +1,119 @@
+"""All the figures of one design under one model. Each is worked out when it is first asked for."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from planner.evaluation.effect import Effect, effect_of
+from planner.evaluation.information import Information
+from planner.evaluation.overlap import Overlap
+from planner.evaluation.power import TermTest, term_tests
+from planner.evaluation.precision import Precision
+from planner.evaluation.words import Words, words_of
+from studyspec.model import Model
+from studyspec.region import Region
+from studyspec.runs import Runs
+from studyspec.terms import Term
+
+
+class Quality:
+    def __init__(self, runs: Runs, model: Model, effect: Effect, region: Region) -> None:
+        self.runs = runs
+        self.model = model
+        self.effect = effect
+        self.region = region
+
+    @cached_property
+    def information(self) -> Information:
+        return Information(self.runs, self.model)
+
+    @cached_property
+    def overlap(self) -> Overlap:
+        return Overlap(self.runs, self.model)
+
+    @cached_property
+    def words(self) -> Words | None:
+        return words_of(self.runs)
+
+    @cached_property
+    def tests(self) -> dict[Term, TermTest]:
+        """Only for the terms that can be estimated."""
+        return term_tests(self.information)
+
+    @cached_property
+    def precision(self) -> Precision | None:
+        return Precision(self.information, self.region) if self.information.complete else None
+
+    @property
+    def resolution(self) -> int | None:
+        """None for a full factorial, which has no words, and for runs that are no orthogonal array."""
+        if self.words is None and any(len(chain[1]) == 1 for chain in self.overlap.chains):
+            return 2
+        return self.words.resolution if self.words else None
+
+    @property
+    def error_df(self) -> int:
+        return self.information.error_df
+
+    @cached_property
+    def pure_error_df(self) -> int:
+        """The part of the error that comes from runs repeated in the same block and whole plot."""
+        runs = self.runs
+        groups = [group.index for group in (*runs.blocks.values(), runs.whole_plot) if group is not None]
+        table = np.column_stack([runs.points, *groups, *([] if runs.position is None else [runs.position])])
+        return len(runs) - len(np.unique(table, axis=0))
+
+    @cached_property
+    def power(self) -> dict[Term, float | None]:
+        """None where the term cannot be estimated, or no error is left to test it against."""
+        return dict.fromkeys(self.model.terms) | {
+            term: test.power(self.effect.size) for term, test in self.tests.items()
+        }
+
+    def least_power(self, order: int | None = None) -> float | None:
+        """Of the terms of up to that many factors, or of all; None if one of them cannot be tested."""
+        powers = [power for term, power in self.power.items() if order is None or len(term) <= order]
+        known = [power for power in powers if power is not None]
+        return min(known) if known and len(known) == len(powers) else None
+
+    @cached_property
+    def vif(self) -> dict[Term, float]:
+        """Variance inflation by the other terms and the blocks; per column for a categorical term (Fox and Monette)."""
+        information = self.information
+        columns = information.whitened
+        if self.model.intercept:
+            ones = columns[:, 0]
+            columns = columns - np.outer(ones, ones @ columns / (ones @ ones))
+        inflation = {}
+        for term in information.estimable:
+            own, root = columns[:, self.model.slices[term]], information.root[self.model.slices[term]]
+            inflation[term] = math.exp(np.linalg.slogdet(own.T @ own @ (root @ root.T))[1] / len(root))
+        return inflation
+
+    @property
+    def d_efficiency(self) -> float:
+        """det(M / n)^(1/p): 1 for an orthogonal two-level design, and 0 if the model cannot be estimated."""
+        return math.exp(self.information.log_determinant / self.model.width) / len(self.runs)
+
+    @property
+    def a_efficiency(self) -> float:
+        """p / (n·trace(M⁻¹))."""
+        return self._efficiency(float((self.information.root**2).sum())) if self.precision else 0.0
+
+    @property
+    def g_efficiency(self) -> float:
+        """p / (n·the largest prediction variance)."""
+        return self._efficiency(self.precision.largest) if self.precision else 0.0
+
+    @property
+    def average_variance(self) -> float | None:
+        return self.precision.average if self.precision else None
+
+    def _efficiency(self, variance: float) -> float:
+        return self.model.width / (len(self.runs) * variance)
+
+
+def evaluate(runs: Runs, model: Model, effect_size: float | None = None, region: Region | None = None) -> Quality:
+    """`effect_size` is in noise SDs, and defaults to the study's. Designs of one study may share a `region`."""
+    return Quality(runs, model, effect_of(runs.study, effect_size), region or Region(runs.study))
