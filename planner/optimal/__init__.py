@@ -1,0 +1,5 @@
+"""D-, I- and A-optimal designs, from one search."""
+
+from planner.optimal.family import optimal
+
+__all__ = ["optimal"]

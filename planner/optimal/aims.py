@@ -1,0 +1,89 @@
+"""The model and the criterion that a design is made for."""
+
+from planner.layout import noise_terms
+from planner.optimal.sizing import SPARE_RUNS, check_limits, least_runs, plot_width
+from planner.verification import lost_terms
+from studyspec.errors import DoeplanError
+from studyspec.model import Model
+from studyspec.options import Optimality
+from studyspec.region import Region
+from studyspec.study import Study
+from studyspec.terms import Term
+from studyspec.wording import listing
+
+MOST_UNASKED_WIDTH = 30  # a quadratic in six factors; with more, experimenters screen first
+MODEL_WORDS = {
+    "quadratic": "main effects, two-factor interactions and any curvature",
+    "interactions": "main effects and two-factor interactions",
+    "main": "main effects only",
+}
+CRITERION_WORDS = {
+    "D": "estimate the effects as precisely as they can, taken together",
+    "I": "predict the response as precisely as they can, on average over the region",
+    "A": "make the average variance of the estimated effects as small as they can",
+}
+
+
+def model_of(study: Study, region: Region) -> tuple[Model, list[str]]:
+    """The study's model, or else the richest that its runs can carry; and what to tell the user about that."""
+    text = study.design.model or next(name for name in MODEL_WORDS if name == "main" or _affords(study, name))
+    model = with_noise(study, text)
+    check_limits(model.width, 0)
+    remarks = [] if study.design.model else [f'No model was given, so it is "{text}": {MODEL_WORDS[text]}.']
+    if lost := beyond_reach(model, region):
+        kept = [term for term in model.terms if term not in lost]
+        cause = (
+            f"no runs can tell {listing(term.name for term in lost)} from the other terms, because "
+            f"{_obstacle(study, lost)}."
+        )
+        if any(len(term) == 1 for term in lost):
+            raise DoeplanError(f"constraints: {cause} Loosen the constraints, or remove the factor or level.")
+        if study.design.model:
+            raise DoeplanError(f"design.model: {cause} Use model = '{' + '.join(term.text for term in kept)}'.")
+        model = model.with_terms(kept)
+        remarks.append(f"The model is shortened: {cause}")
+    return model, remarks
+
+
+def with_noise(study: Study, text: str) -> Model:
+    """The model, with every control-by-noise interaction and the main effects under it."""
+    model, added = study.model(text), noise_terms(study)
+    if study.components:  # the components' products with a factor add up to its main effect
+        added = tuple(sorted(added, key=lambda term: not set(term) & set(study.components)))
+    else:
+        added = (*(parent for term in added for parent in term.parents), *added)
+    return model.with_terms(dict.fromkeys([*model.terms, *added]))
+
+
+def criterion_of(model: Model, asked: Optimality | None) -> Optimality:
+    """A curved or mixture model is there to predict; any other is there to find the effects."""
+    curved = any(len(set(term)) < len(term) for term in model.terms)
+    return asked or ("I" if curved or not model.intercept else "D")
+
+
+def beyond_reach(model: Model, region: Region) -> list[Term]:
+    """The terms that no runs in the region could estimate. A small sample may miss a rare corner, so doubt is checked."""
+    if not lost_terms(model, region.settings(4 * model.width + 256)):
+        return []
+    return lost_terms(model, region.settings(min(60 * model.width + 4096, 20_000_000 // model.width)))
+
+
+def _affords(study: Study, text: str) -> bool:
+    design = study.design
+    if len(study.factors) > MOST_UNASKED_WIDTH:
+        return False
+    model = with_noise(study, text)
+    if design.whole_plots and plot_width(model) + (design.n_blocks or 1) > design.whole_plots:
+        return False
+    runs = design.runs or (design.n_blocks or 0) * (design.block_size or 0) // design.replicates
+    if not runs:
+        return model.width <= MOST_UNASKED_WIDTH
+    return least_runs(study, model) + max(SPARE_RUNS // 2 - design.replicate_runs, 0) <= runs
+
+
+def _obstacle(study: Study, lost: list[Term]) -> str:
+    if few := [name for term in lost for name in term if term.count(name) >= study.factors[name].n_settings]:
+        return f"{few[0]} has only {study.factors[few[0]].n_settings:.0f} settings"
+    if study.constraints or study.disallowed:
+        return "the constraints and disallowed combinations rule out the settings that would"
+    return "the components add up to 1" if study.components else "the factors have too few settings"

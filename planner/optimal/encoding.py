@@ -1,0 +1,149 @@
+"""From a problem to the kernels' arrays."""
+
+import math
+from itertools import combinations, product
+
+import numpy as np
+
+from planner.optimal.arrays import LABELS, LINEAR, LOG, SQRT, Coding, Space, Units
+from planner.optimal.problem import Problem
+from studyspec.arrays import Array, BoolArray
+from studyspec.factors import TOLERANCE
+from studyspec.region import Region
+
+MOST_MEMBERS = 4  # factors that move at once: two components trading against two others
+
+
+def coding_of(problem: Problem) -> Coding:
+    factors, model = problem.region.factors, problem.model
+    first_atom = np.cumsum([1, *(factor.width for factor in factors)])
+    atoms = {name: range(first_atom[place], first_atom[place + 1]) for place, name in enumerate(model.factors)}
+    products = [()] * model.intercept + [each for term in model.terms for each in product(*map(atoms.get, term))]  # type: ignore[arg-type]
+    order = max(2, *map(len, products))
+    atoms_of = np.array([each + (0,) * (order - len(each)) for each in products])
+    owners = np.searchsorted(first_atom, atoms_of, side="right") - 1
+    holds = np.array([*((owners == place).any(axis=1) for place in range(len(factors))), [True] * model.width])
+    kinds = {None: LINEAR, "log": LOG, "sqrt": SQRT}
+    return Coding(
+        kind=np.array([LABELS if factor.categorical else kinds[factor.transform] for factor in factors]),
+        scaling=np.column_stack([problem.scaling[:, 0], 1 / problem.scaling[:, 1]]),
+        first_atom=first_atom,
+        atoms_of=atoms_of.astype(np.uint64),
+        touched=np.argsort(~holds, axis=1, kind="stable").astype(np.uint64),
+        n_touched=holds.sum(axis=1),
+    )
+
+
+def units_of(problem: Problem, active: BoolArray) -> Units:
+    plots, plot = np.unique(problem.plots[active], return_inverse=True)
+    return Units(
+        copies=problem.copies[active].astype(float),
+        movable=problem.movable[active],
+        block=problem.block[active],
+        plot=plot,
+        plot_start=np.searchsorted(plot, np.arange(len(plots) + 1)),
+        shrink=problem.shrink[plots],
+        weights=problem.weights,
+    )
+
+
+def space_of(problem: Problem, rng: np.random.Generator) -> Space:
+    region, factors = problem.region, problem.region.factors
+    n_levels = np.array([len(factor.levels) for factor in factors])
+    levels = np.zeros((len(factors), max(n_levels.max(), 1)))
+    for place in np.flatnonzero(n_levels):
+        levels[place, : n_levels[place]] = factors[place].grid()
+    hard = np.array([factor.hard_to_change and problem.plot is not None for factor in factors])
+    directions = rng.permutation(_directions(region, rng))
+    directions = directions[np.argsort((directions != 0) @ hard, kind="stable")]
+    members, amounts = _sparse(directions, region)
+    squared = {name for term in problem.model.terms for name in term if term.count(name) > 1}
+    curved = np.array([name in squared or not region.is_box for name in problem.model.factors])
+    return Space(
+        dial=dial_of(region),
+        levels=levels,
+        n_levels=n_levels,
+        hard=hard,
+        component=region.mixture,
+        limits=_limits(region),
+        bans=_bans(region),
+        members=members,
+        amounts=amounts,
+        curved=curved[members[:, 0]],
+        n_easy=int((~((directions != 0) @ hard)).sum()),
+        pool=np.ascontiguousarray(problem.pool),
+    )
+
+
+def dial_of(region: Region, marks: float = math.inf) -> Array:
+    """The settings open to each factor. A continuous one gets round steps, at least `marks` across its range."""
+    rows, spans = [], region.high - region.low
+    for factor, decimals, span in zip(region.factors, region.decimals, spans, strict=True):
+        low, high = factor.bounds
+        step, origin = factor.step or 0.0, low
+        if factor.continuous:
+            step, origin = 10.0**-decimals, 0.0 if factor.mixture else (low + high) / 2
+            wanted = max((spans[region.mixture].min() if factor.mixture else span) / marks, step) * (1 + TOLERANCE)
+            power = 10.0 ** math.floor(math.log10(wanted))
+            step = 5 * power if 5 * power <= wanted else power
+        elif factor.step:
+            high = low + factor.step * (factor.n_settings - 1)
+        middle = float(factor.decode(np.zeros(1))[0]) if factor.transform else (low + high) / 2
+        rows.append([low, high, middle, step, origin])
+    return np.array(rows)
+
+
+def _limits(region: Region) -> Array:
+    """Half of the region's slack, so that what the kernel lets through also passes `Region.permits`."""
+    slack = TOLERANCE / 2 * np.abs(region.weights) @ (region.high - region.low)
+    sums = [np.append(sign * region.mixture, [sign, TOLERANCE / 2]) for sign in (1, -1) if region.mixture.any()]
+    return np.vstack([np.column_stack([region.weights, region.bounds, slack]), *sums])
+
+
+def _bans(region: Region) -> Array:
+    rows: list[list[float]] = []
+    near = TOLERANCE * (region.high - region.low) / 10
+    for exclusion in region.exclusions:
+        for column, values in exclusion.settings.items():
+            rows += [[column, value - near[column], value + near[column], 0] for value in set(values)]
+        for column, (above, below) in exclusion.intervals.items():
+            rows.append([column, above + near[column], below - near[column], 0])
+        rows[-1][-1] = len(exclusion.settings) + len(exclusion.intervals)
+    return np.array(rows, dtype=float).reshape(-1, 4)
+
+
+def _directions(region: Region, rng: np.random.Generator) -> Array:
+    """Each factor alone, each component against another, and blends of those that run along one or two limits."""
+    axes, spans = np.eye(len(region.factors)), region.high - region.low
+    trades = [axes[one] - axes[other] for one, other in combinations(np.flatnonzero(region.mixture), 2)]
+    found = basic = np.vstack([axes[~region.mixture], *trades])
+    for _ in range(2 * bool(region.inequalities)):
+        blends = [basic]
+        for weights in region.weights:
+            slopes = found @ weights
+            crossing = np.flatnonzero(np.abs(slopes) > TOLERANCE * np.abs(found) @ np.abs(weights))
+            if len(crossing) > 1:
+                one, other = rng.choice(crossing, (2, 16 * len(basic)))
+                parts = found[one] / slopes[one, None], found[other] / slopes[other, None]
+                blends.append(np.where(np.isclose(*parts, rtol=TOLERANCE, atol=0), 0, parts[0] - parts[1]))
+        merged = np.vstack([found, rng.permutation(np.vstack(blends))])
+        merged = merged[np.isin((merged != 0).sum(axis=1), np.arange(1, MOST_MEMBERS + 1))]
+        leading = np.take_along_axis(merged, (merged != 0).argmax(axis=1)[:, None], axis=1)
+        shapes = merged / spans
+        shapes *= np.sign(leading) / np.abs(shapes).max(axis=1, keepdims=True)
+        distinct = np.sort(np.unique(shapes.round(9) + 0.0, axis=0, return_index=True)[1])
+        found = merged[distinct[: len(found) + 2 * len(basic)]]
+    return found
+
+
+def _sparse(directions: Array, region: Region) -> tuple[np.ndarray, Array]:
+    """The factor with the coarsest steps leads and the others follow it; the finest component comes last."""
+    spans = region.high - region.low
+    gaps = np.array([span / (factor.n_settings - 1) for factor, span in zip(region.factors, spans, strict=True)])
+    members = np.full((len(directions), (directions != 0).sum(axis=1).max()), -1)
+    amounts = np.zeros(members.shape)
+    for row, direction in enumerate(directions):
+        moving = sorted(np.flatnonzero(direction), key=lambda column: -gaps[column] / abs(direction[column]))
+        moving[1:] = sorted(moving[1:], key=lambda column: bool(region.mixture[column]))
+        members[row, : len(moving)], amounts[row, : len(moving)] = moving, direction[moving] / direction[moving[0]]
+    return members, amounts

@@ -1,0 +1,121 @@
+"""The optimal design of a study."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from planner.layout import Layout
+from planner.optimal.aims import CRITERION_WORDS, criterion_of, model_of
+from planner.optimal.problem import Problem
+from planner.optimal.search import best_blocks, best_points
+from planner.optimal.sizing import Sizes, default_runs, plot_width, sizes_of
+from planner.optimal.structure import Slots, evenly, slots_of, with_centre_runs
+from studyspec.errors import DoeplanError
+from studyspec.factors import contrasts
+from studyspec.model import Model
+from studyspec.progress import Progress
+from studyspec.region import Region
+from studyspec.study import Study
+from studyspec.wording import counted
+
+
+def optimal(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
+    design, region = study.design, Region(study)
+    if design.variance_ratio != 1 and not (design.whole_plots or study.hard_to_change):
+        raise DoeplanError("design.variance_ratio: means nothing without whole plots. Add them, or remove this key.")
+    model, remarks = model_of(study, region)
+    sizes = sizes_of(study, model)
+    slots, centres = slots_of(region, sizes), design.center_points or 0
+    # The search builds around the centre points, but for those in whole plots, which follow their plot's settings.
+    problem = _problem(
+        region, model, with_centre_runs(region, slots, 0 if sizes.plots else centres // design.replicates)[0]
+    )
+    points = best_points(problem, rng, design.effort, progress)
+    if points is None:
+        raise _no_design(study, model, sizes)
+    runs = _copied(replace(slots, points=points[: len(slots)]), sizes, design.replicates)
+    if runs.block.max() + 1 < sizes.all_blocks:
+        runs = replace(runs, block=evenly(len(runs), sizes.all_blocks))
+        free = replace(runs, points=np.full_like(runs.points, np.nan))
+        if (points := best_blocks(_problem(region, model, free), runs.points, rng, design.effort, progress)) is None:
+            raise _no_design(study, model, sizes)
+        runs = replace(runs, points=points)
+    if design.block_size and (largest := np.bincount(runs.block).max()) > design.block_size:
+        raise DoeplanError(
+            f"design.block_size: these whole plots make blocks of up to {largest} runs. "
+            "Choose whole_plots so that a block holds a whole number of them."
+        )
+    runs, on_centres = with_centre_runs(region, runs, centres)
+    remarks += [*_remarks(study, model, sizes), *on_centres]
+    return Layout(
+        title=f"{problem.criterion}-optimal {'design' if runs.plot is None else 'split plot'}",
+        points=runs.points,
+        model=model,
+        block=runs.block if design.blocks or design.block_size else None,
+        whole_plot=runs.plot,
+        remarks=(f"The runs were chosen to {CRITERION_WORDS[problem.criterion]}.", *remarks),
+        rounded=True,
+    )
+
+
+def _problem(region: Region, model: Model, slots: Slots) -> Problem:
+    return Problem(
+        model=model,
+        region=region,
+        criterion=criterion_of(model, region.study.design.criterion),
+        given=slots.points,
+        copies=slots.copies,
+        block=slots.block,
+        nuisance=contrasts(int(slots.block.max()) + 1)[slots.block],
+        plot=slots.plot,
+        variance_ratio=region.study.design.variance_ratio,
+    )
+
+
+def _copied(slots: Slots, sizes: Sizes, replicates: int) -> Slots:
+    """One row a run. Each replicate has whole plots of its own, and blocks of its own where they divide."""
+    unit = np.tile(np.repeat(np.arange(len(slots)), slots.copies), replicates)
+    copy = evenly(len(unit), replicates)
+    own_blocks = sizes.all_blocks == sizes.blocks * replicates
+    return Slots(
+        points=slots.points[unit],
+        copies=np.ones(len(unit), dtype=np.int64),
+        block=slots.block[unit] + copy * sizes.blocks * own_blocks,
+        plot=None if slots.plot is None else slots.plot[unit] + copy * (slots.plot.max() + 1),
+    )
+
+
+def _remarks(study: Study, model: Model, sizes: Sizes) -> list[str]:
+    design, remarks = study.design, []
+    spare = sizes.runs * design.replicates + (design.center_points or 0) - model.width - (sizes.all_blocks - 1)
+    if not design.runs:
+        remarks.append(
+            f"No number of runs was given. The model has {counted(model.width, 'coefficient')}, and "
+            f"{counted(sizes.runs * design.replicates, 'run')} leave {spare} for estimating the noise."
+        )
+    if design.replicate_runs:
+        remarks.append(
+            f"{counted(design.replicate_runs, 'run repeats another', 'runs repeat others')}, for pure error."
+        )
+    if sizes.plots:
+        plots = sizes.plots * design.replicates
+        if not design.whole_plots:
+            remarks.append(f"No number of whole plots was given, so the hard-to-change factors are set {plots} times.")
+        if study.hard_to_change and plots <= plot_width(model) + sizes.all_blocks - 1:
+            remarks.append(
+                "With so few whole plots, the hard-to-change factors' own effects can be estimated but not tested. "
+                f"{plots + 2} whole plots would allow that."
+            )
+    return remarks
+
+
+def _no_design(study: Study, model: Model, sizes: Sizes) -> DoeplanError:
+    design = study.design
+    obstacles = ["fixed_runs"] * bool(design.fixed_runs) + ["replicate_runs"] * bool(design.replicate_runs)
+    obstacles += ["blocks"] * (sizes.all_blocks > 1)
+    runs = max(default_runs(study, model), sizes.runs + 2) + len(design.fixed_runs)
+    return DoeplanError(
+        f"design.runs: no design of {counted(sizes.runs, 'run')} was found that estimates the whole model"
+        f"{' with these ' + ' and '.join(obstacles) if obstacles else ''}. "
+        f"Use {runs} runs or more{', more whole plots' if sizes.plots else ''}, or a smaller model."
+    )

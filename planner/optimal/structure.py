@@ -1,0 +1,120 @@
+"""The slots that the search fills: each run's block and whole plot, and the runs that are repeated or fixed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from planner.classical.centre import with_centre_points
+from planner.optimal.sizing import Sizes
+from studyspec.arrays import Array, IntArray
+from studyspec.errors import DoeplanError, resolve
+from studyspec.region import Region
+from studyspec.wording import listing
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Slots:
+    """By unit, as in `Problem`."""
+
+    points: Array  # NaN where the search is free
+    copies: IntArray
+    block: IntArray
+    plot: IntArray | None
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+
+def evenly(count: int, groups: int) -> IntArray:
+    """The group of each of `count` things, in consecutive groups that are as equal as can be."""
+    return np.arange(count) * groups // count
+
+
+def slots_of(region: Region, sizes: Sizes) -> Slots:
+    """A repeat stays in the block and the plot of the run that it repeats, so that it shows pure error."""
+    design = region.study.design
+    runs_in = np.bincount(evenly(sizes.runs, sizes.plots or sizes.blocks))
+    if design.replicate_runs > sizes.runs - len(runs_in):
+        raise DoeplanError(f"design.replicate_runs: these runs have room for {sizes.runs - len(runs_in)}. Use fewer.")
+    units_in = runs_in.copy()
+    for _ in range(design.replicate_runs):
+        units_in[units_in.argmax()] -= 1
+    group = np.repeat(np.arange(len(runs_in)), units_in)
+    copies = np.concatenate([np.bincount(evenly(runs, units)) for runs, units in zip(runs_in, units_in, strict=True)])
+    return Slots(
+        points=_with_fixed_runs(region, group, copies, split=sizes.plots is not None),
+        copies=copies,
+        block=group * sizes.blocks // sizes.plots if sizes.plots else group,
+        plot=group if sizes.plots else None,
+    )
+
+
+def hard_columns(region: Region) -> list[int]:
+    return [column for column, factor in enumerate(region.factors) if factor.hard_to_change]
+
+
+def with_centre_runs(region: Region, slots: Slots, count: int) -> tuple[Slots, list[str]]:
+    """The slots with centre points at the end, shared among the blocks or whole plots; and what to tell the user."""
+    if not count:
+        return slots, []
+    groups = slots.block if slots.plot is None else slots.plot
+    points, groups, remarks = with_centre_points(region.study, slots.points, groups, count, centre_of_mass(region))
+    homes = np.unique(groups, return_index=True)[1][groups]  # each group's first unit
+    for row in len(slots) + np.flatnonzero(~region.contains(points[len(slots) :])):
+        points[row] = nearest_feasible(region, points[row], None if slots.plot is None else points[homes[row]])
+    copies = np.append(slots.copies, np.ones(count, dtype=np.int64))
+    return Slots(
+        points=points, copies=copies, block=slots.block[homes], plot=None if slots.plot is None else groups
+    ), remarks
+
+
+def centre_of_mass(region: Region) -> Array:
+    """Of the region, to two or three digits of each range."""
+    steps = 10.0 ** np.floor(np.log10((region.high - region.low) / 30))
+    return np.asarray(region.on_dial(np.round(region.sample(4096).mean(axis=0, keepdims=True) / steps) * steps)[0])
+
+
+def nearest_feasible(region: Region, point: Array, plot_mate: Array | None = None) -> Array:
+    """In place of a centre that is ruled out: the centre of mass, or else a feasible point near it."""
+    ranged = np.array([not factor.levels for factor in region.factors])
+    target = np.where(ranged, centre_of_mass(region), point)
+    trials = np.vstack([target, region.settings(4096)])
+    if plot_mate is not None:
+        trials[:, hard_columns(region)] = plot_mate[hard_columns(region)]
+        trials = np.vstack([region.on_dial(trials), trials, plot_mate])
+        trials = trials[(trials == plot_mate)[:, hard_columns(region)].all(axis=1)]
+    trials = trials[region.contains(trials)]
+    return np.asarray(trials[(((trials - target) / (region.high - region.low)) ** 2).sum(axis=1).argmin()])
+
+
+def _with_fixed_runs(region: Region, group: IntArray, copies: IntArray, split: bool) -> Array:
+    """Fixed runs are dealt over the blocks. In a split plot, those with the same hard settings fill a plot together."""
+    points = np.full((len(group), len(region.factors)), np.nan)
+    hard = hard_columns(region) if split else []
+    for number, given in enumerate(region.study.design.fixed_runs, 1):
+        point, free = _parsed(region, given, f"design.fixed_runs: in run {number},"), np.isnan(points[:, 0])
+        unlike = ~free & (points[:, hard] != point[hard]).any(axis=1)
+        open_units = np.flatnonzero(free & ~np.isin(group, group[unlike]))
+        if not len(open_units):
+            raise DoeplanError(f"design.fixed_runs: no place is left for run {number}. Use more runs or whole plots.")
+        filled = np.bincount(group, ~free)[group[open_units]]
+        points[open_units[np.lexsort((copies[open_units], -filled if hard else filled))[0]]] = point
+    return points
+
+
+def _parsed(region: Region, given: Mapping[str, Any], where: str) -> Array:
+    factors = region.study.factors
+    try:
+        named = {resolve(word, factors, "factor"): value for word, value in given.items()}
+        if missing := [name for name in factors if name not in named]:
+            raise DoeplanError(f"give a setting for {listing(missing)} too.")
+        point = np.array([factor.parse(named[name], name) for name, factor in factors.items()])
+    except DoeplanError as error:
+        raise DoeplanError(f"{where} {error.summary.replace('There', 'there', 1)}") from None
+    if off := [name for (name, factor), value in zip(factors.items(), point, strict=True) if not factor.allows(value)]:
+        raise DoeplanError(f"{where} {listing(off)} is not at one of its settings. Correct the run, or the factor.")
+    if not region.permits(point[None])[0]:
+        raise DoeplanError(f"{where} the settings break a constraint, or a mixture's sum of 1. Correct them.")
+    return point
