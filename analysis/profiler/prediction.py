@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit, stdtrit
+from scipy.special import expit
 
 from analysis.fit import Fit, Link
 from analysis.profiler.noise import control_columns, noise_columns
 from studyspec.arrays import Array
 
-TAIL = 0.025  # of a 95% interval
-LARGEST_EXPONENT = 300.0  # so that a mean and its square stay finite however far one extrapolates
+TAILS = (0.025, 0.975)
+LARGEST_ETA = 300.0  # so that a mean and its square stay finite however far one extrapolates
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,14 +27,8 @@ class Predicted:
     transmitted: Array  # the SD that the noise factors cause in the mean
 
 
-def inverse_link(link: Link, eta: Array) -> Array:
-    if link == "log":
-        return np.exp(np.clip(eta, -LARGEST_EXPONENT, LARGEST_EXPONENT))
-    return np.asarray(expit(eta)) if link == "logit" else eta
-
-
 def mean_of(fit: Fit, eta: Array) -> Array:
-    return fit.distribution.mean_factor * inverse_link(fit.distribution.link, eta)
+    return fit.distribution.mean(eta if fit.distribution.link == "identity" else eta.clip(-LARGEST_ETA, LARGEST_ETA))
 
 
 def mean_at(fit: Fit, points: Array) -> Array:
@@ -44,31 +38,37 @@ def mean_at(fit: Fit, points: Array) -> Array:
 
 def predict(fit: Fit, points: Array, noise: Sequence[str] = ()) -> Predicted:
     """Means with 95% intervals at `points` (rows of settings). The factors in `noise` vary over their ranges."""
-    width, link = fit.model.width, fit.distribution.link
+    width, family = fit.model.width, fit.distribution
     controls = control_columns(fit.model, points, noise)
     conditions, shares = noise_columns(fit.model, noise)
     etas = controls @ (conditions * fit.coefficients[:width]).T
-    means = inverse_link(link, etas)
-    eta = etas @ shares
     with np.errstate(all="ignore"):
-        if len(shares) == 1 or link == "identity":
-            centre, rows = eta, controls * (shares @ conditions)
-        else:  # the interval is that of the link of the average mean, by the delta method
-            centre = np.log(means @ shares) if link == "log" else logit(means @ shares)
-            rows = controls * ((_slope(link, etas) * shares) @ conditions) / _slope(link, centre)[:, None]
+        eta, centre = etas @ shares, eta_of_average(family.link, etas, shares)
+        pulls = shares * _slope(family.link, etas)  # the delta method, through the average over the noise
+        rows = controls * (
+            shares @ conditions if len(shares) == 1 else pulls @ conditions / _slope(family.link, centre)[:, None]
+        )
         error = np.sqrt(np.maximum(((rows @ fit.covariance[:width, :width]) * rows).sum(axis=1), 0))
-        future_error = np.sqrt(error**2 + variance(etas, shares) + _whole_plot_variance(fit))
-        margin = stdtrit(fit.df, 1 - TAIL) * error
-        ends = [fit.distribution.future_quantile(share, eta, future_error) for share in (TAIL, 1 - TAIL)]
+        future_error = np.sqrt(error**2 + variance(etas, shares) + fit.variance_components.get("whole_plot", 0.0))
         return Predicted(
             mean=mean_of(fit, centre),
-            std_error=fit.distribution.mean_factor * _slope(link, centre) * error,
-            confidence=mean_of(fit, np.column_stack([centre - margin, centre + margin])),
-            prediction=np.column_stack(ends),
+            std_error=family.mean_factor * _slope(family.link, centre) * error,
+            confidence=np.column_stack([family.mean_quantile(share, centre, error) for share in TAILS]),
+            prediction=np.column_stack([family.future_quantile(share, eta, future_error) for share in TAILS]),
             eta=eta,
             future_error=future_error,
-            transmitted=fit.distribution.mean_factor * np.sqrt(variance(means, shares)),
+            transmitted=np.sqrt(variance(mean_of(fit, etas), shares)),
         )
+
+
+def eta_of_average(link: Link, etas: Array, shares: Array) -> Array:
+    """The linear predictor whose mean is the average of the means in each row of `etas`."""
+    if link == "identity" or len(shares) == 1:
+        return etas @ shares
+    etas = etas.clip(-LARGEST_ETA, LARGEST_ETA)
+    if link == "log":
+        return np.asarray(np.log(np.exp(etas) @ shares))
+    return np.asarray(np.log(expit(etas) @ shares) - np.log(expit(-etas) @ shares))
 
 
 def variance(values: Array, shares: Array) -> Array:
@@ -76,11 +76,7 @@ def variance(values: Array, shares: Array) -> Array:
     return np.asarray((values - (values @ shares)[:, None]) ** 2 @ shares)
 
 
-def _whole_plot_variance(fit: Fit) -> float:
-    return fit.variance_components.get("whole_plot", 0.0)
-
-
 def _slope(link: Link, eta: Array) -> Array:
     if link == "identity":
         return np.ones_like(eta)
-    return inverse_link(link, eta) * (expit(-eta) if link == "logit" else 1.0)
+    return np.asarray(np.exp(eta.clip(max=LARGEST_ETA)) if link == "log" else expit(eta) * expit(-eta))

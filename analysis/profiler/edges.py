@@ -1,0 +1,79 @@
+"""What holds the best settings back, and where to look beyond."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from analysis.profiler.desirability import Aim
+from analysis.profiler.refinement import dialled, polished
+from analysis.profiler.search import Search
+from analysis.profiler.space import Space
+from studyspec.arrays import Array
+
+STRIDE = 0.2  # of a range: how far beyond it a next trial goes
+TOUCHING = 0.004  # of the ranges: about one mark of a dial
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Edges:
+    ends: dict[int, int]  # by column: −1 for a factor at the low end of its range, 1 at the high end
+    constraints: tuple[str, ...]  # the study's own that the settings touch
+    unstudied: tuple[int, ...]  # columns in the limits of the studied region that the settings touch
+    beyond: Array | None  # better settings a stride outside, by the model; None if it promises nothing there
+
+
+def edges_of(search: Search, aim: Aim, point: Array) -> Edges:
+    space, region = search.space, search.space.region
+    numeric = np.array([not factor.categorical for factor in region.factors])
+    free = numeric & (search.surface.active | space.summed) & (space.low < space.high)
+    ends = {
+        int(c): 1 if point[c] >= space.high[c] else -1
+        for c in np.flatnonzero(free & ((point <= space.low) | (point >= space.high)))
+    }
+    touched = (space.bounds - space.weights @ point < TOUCHING) & space.weights[:, free].any(axis=1)
+    own = len(region.inequalities)
+    constraints = dict.fromkeys(row.text for row, hit in zip(region.inequalities, touched, strict=False) if hit)
+    cuts = space.weights[own:][touched[own:]]
+    cuts = cuts[[not _implied(space, weights, point) for weights in cuts]]
+    unstudied = tuple(np.flatnonzero(cuts.any(axis=0)).tolist())
+    beyond = _beyond(search, aim, point, ends) if ends or unstudied else None
+    return Edges(ends=ends, constraints=tuple(constraints), unstudied=unstudied, beyond=beyond)
+
+
+def _implied(space: Space, weights: Array, point: Array) -> bool:
+    """Whether a limit says no more than a mixture's sum and ranges do."""
+    if not space.summed[weights != 0].all():
+        return False
+    plain = replace(space, weights=space.weights[:0], bounds=space.bounds[:0])
+    return bool((plain.sample(point[None]) @ weights).max() <= point @ weights + TOUCHING)
+
+
+def _beyond(search: Search, aim: Aim, point: Array, ends: dict[int, int]) -> Array | None:
+    space, surface = search.space, search.surface
+    low, high = space.low.copy(), space.high.copy()
+    for column, end in ends.items():
+        factor = space.region.factors[column]
+        stride = max(STRIDE * space.spans[column], factor.step or 0)
+        if end > 0:
+            high[column] = min(high[column] + stride, 1 if factor.mixture else np.inf)
+        elif low[column] < 0 or low[column] > stride:  # what never was negative probably cannot be
+            low[column] -= stride
+        else:
+            low[column] *= 0.5 * (not factor.mixture and not factor.step)
+            low[column] = low[column] if not factor.step else space.low[column]
+    own = len(space.region.inequalities)
+    wider = replace(
+        space,
+        low=low,
+        high=high,
+        listed={
+            column: grid for column, grid in space.listed.items() if column not in ends and not space.summed[column]
+        },
+        bounds=space.bounds + STRIDE / 2 * (np.arange(len(space.bounds)) >= own),
+    )
+    found = dialled(wider, surface, aim, polished(wider, surface, aim, point, precision=1e-8))
+    if found is None:
+        return None
+    outside = (found < space.low).any() or (found > space.high).any() or space.excess(found) > 0
+    before, after = aim.score(surface(np.array([point, found])))
+    return found if outside and after > before + 2e-3 else None

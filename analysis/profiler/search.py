@@ -1,0 +1,135 @@
+"""The global search: many starts climb together along lines, and the best distinct ones are polished and dialled."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, pairwise
+
+import numpy as np
+
+from analysis.profiler.desirability import Aim
+from analysis.profiler.refinement import GAIN, dialled, polished
+from analysis.profiler.space import Space
+from analysis.profiler.surface import Surface
+from studyspec.arrays import Array, IntArray
+
+STRIDES = np.array([-1, -0.45, -0.15, 0.15, 0.45, 1])
+APART = 0.2  # of a range: starts that end closer than this are on the same hill
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    space: Space
+    surface: Surface
+    sample: Array  # feasible points
+
+    @cached_property
+    def outputs(self) -> Array:
+        return self.surface(self.sample)
+
+    def quickly(self, aims: Sequence[Aim], known: Array | None = None) -> list[Array]:
+        """A good point for each aim, not yet refined. `known` points are tried as starts too."""
+        starts = [self._starts(aim, 6, known) for aim in aims]
+        ends = self._climbed(self.space, aims, starts, sweeps=3)
+        return [points[aim.score(self.surface(points)).argmax()] for aim, points in zip(aims, ends, strict=True)]
+
+    def refined(self, aim: Aim, point: Array) -> Array | None:
+        """The top of this point's hill, at settings that can be dialled; None if no such setting is near."""
+        return dialled(self.space, self.surface, aim, polished(self.space, self.surface, aim, point, precision=1e-7))
+
+    def thoroughly(self, aim: Aim, known: Array | None = None) -> Array | None:
+        """The best settings that can be dialled."""
+        space, surface = self.space, self.surface
+        count = 32 + 8 * min(len(space.sliding) + 2 * len(space.listed), 16)
+        (ends,) = self._climbed(space, [aim], [self._starts(aim, count, known)], sweeps=5)
+        tops = [polished(space, surface, aim, point) for point in self._distinct(aim, ends, 6)]
+        for _ in range(len(space.listed) if len(space.sliding) else 0):
+            # On a ridge, another level pays only once the sliding factors have followed it.
+            best = self._distinct(aim, np.array(tops), 1)[0]
+            others = space.repaired(np.vstack([_switched(best[None], *item)[0] for item in space.listed.items()]))
+            if not len(others := others[(others != best).any(axis=1)]):
+                break
+            (ends,) = self._climbed(space, [aim], [others], sweeps=3, switching=False)
+            tops += [polished(space, surface, aim, point) for point in self._distinct(aim, ends, 4)]
+            scores = aim.score(surface(np.array([best, *tops])))
+            if scores.max() <= scores[0] + 1e-6:
+                break
+        settings = [dialled(space, surface, aim, point) for point in self._distinct(aim, np.array(tops), 3)]
+        if not (found := [point for point in settings if point is not None]):
+            trials = (dialled(space, surface, aim, point) for point in self._starts(aim, 32, None))
+            found = [point for point in trials if point is not None]
+        return self._distinct(aim, np.array(found), 1)[0] if found else None
+
+    def _starts(self, aim: Aim, count: int, known: Array | None) -> Array:
+        """The best of the sample, and as many spread over its ranking."""
+        order = np.argsort(-aim.score(self.outputs), kind="stable")
+        spread = np.linspace(count // 2, len(order) - 1, count // 2).astype(np.int64) % len(order)
+        starts = self.sample[np.append(order[: count // 2], order[spread])]
+        if known is None:
+            return starts
+        return np.vstack([starts, known[np.argsort(-aim.score(self.surface(known)), kind="stable")[:2]]])
+
+    def _distinct(self, aim: Aim, points: Array, count: int) -> list[Array]:
+        points = points[np.argsort(-aim.score(self.surface(points)), kind="stable")]
+        near = np.where(self.surface.active, APART * self.space.spans, np.inf)
+        near[list(self.space.listed)] *= 1e-9
+        chosen: list[Array] = []
+        while len(points) and len(chosen) < count:
+            chosen.append(points[0])
+            points = points[(np.abs(points - points[0]) > near).any(axis=1)]
+        return chosen
+
+    def _climbed(
+        self, space: Space, aims: Sequence[Aim], starts: Sequence[Array], sweeps: int, switching: bool = True
+    ) -> list[Array]:
+        """Every start of every aim takes the best of a few trials along each line in turn."""
+        if space.enumerable:
+            return list(starts)
+        groups = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, starts)]))]
+        points, rng = np.vstack(starts), np.random.default_rng(0)
+
+        def scores(trials: Array) -> Array:
+            outputs = self.surface(trials)
+            return np.concatenate([aim.score(outputs[group]) for aim, group in zip(aims, groups, strict=True)])
+
+        def take_best(trials: Array, check: bool) -> None:
+            found = np.where(space.excess(trials) == 0, scores(trials), -np.inf) if check else scores(trials)
+            better = np.flatnonzero(found.max(axis=1) > heights + GAIN)
+            points[better], heights[better] = trials[better, found[better].argmax(axis=1)], found[better].max(axis=1)
+
+        heights = scores(points)
+        for sweep in range(sweeps):
+            before = heights.copy()
+            for column, grid in space.listed.items() if switching else ():
+                take_best(_switched(points, column, grid), bool(space.tied[column]))
+            for directions in _lines(space, points, groups, rng):
+                back, ahead = space.reach(points, directions)
+                steps = np.column_stack(
+                    [back, ahead, (0.6 * 0.45**sweep * STRIDES).clip(back[:, None], ahead[:, None])]
+                )
+                trials = points[:, None] + steps[..., None] * directions[:, None]
+                take_best(trials.clip(space.low, space.high), bool(space.region.exclusions))
+            if np.array_equal(before, heights):
+                break
+        return [points[group] for group in groups]
+
+
+def _switched(points: Array, column: int, grid: Array) -> Array:
+    trials = np.repeat(points[:, None], len(grid), axis=1)
+    trials[..., column] = grid
+    return trials
+
+
+def _lines(space: Space, points: Array, groups: Sequence[slice], rng: np.random.Generator) -> Iterator[Array]:
+    """A direction for each point: one factor, one component against another, then towards a fellow climber."""
+    axes = np.eye(len(space.low))
+    for column in space.sliding[~space.summed[space.sliding]]:
+        yield np.broadcast_to(axes[column] * space.spans, points.shape)
+    for columns, _ in space.sums:
+        members: IntArray = rng.permutation(space.sliding[columns[space.sliding]])
+        for first, second in combinations(members, 2) if len(members) < 6 else pairwise([*members, members[0]]):
+            yield np.broadcast_to((axes[first] - axes[second]) * space.spans[[first, second]].min(), points.shape)
+    if len(space.sliding) > 1:  # two points on one ridge or wall show the way along it
+        for _ in range(2):
+            directions = np.vstack([rng.permutation(points[group]) for group in groups]) - points
+            yield directions * axes[space.sliding].sum(axis=0)
