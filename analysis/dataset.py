@@ -1,11 +1,12 @@
 """One response's complete rows, with the columns that may explain them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from studyspec.aliasing import estimable_terms
 from studyspec.arrays import Array, IntArray
 from studyspec.model import Model
 from studyspec.runs import Results, Runs
@@ -18,6 +19,7 @@ class Dataset:
     runs: Runs  # only the rows that have this response and are not excluded
     rows: IntArray  # where they stand among all the runs, from 0
     candidates: Model
+    untried: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # levels with no result, which `runs` lacks
 
     def __len__(self) -> int:
         return len(self.runs)
@@ -40,3 +42,14 @@ class Dataset:
         """The columns behind `Fit.coefficients`: the intercept, these terms in this order, then the blocks."""
         own = [self.matrix[:, self.candidates.slices[term]] for term in terms]
         return np.hstack([self.matrix[:, : int(self.candidates.intercept)], *own, *self.nuisance.values()])
+
+    def estimable(self, first: Sequence[Term] = ()) -> tuple[Term, ...]:
+        """The largest model that these runs can estimate: `first`, then the candidates in order."""
+        model = self.candidates.with_terms(dict.fromkeys([*first, *self.candidates.terms]))
+        return estimable_terms(model, self.runs.points, self.runs.nuisance_matrix())
+
+    def with_candidates(self, terms: Iterable[Term]) -> "Dataset":
+        return replace(self, candidates=self.candidates.with_terms(terms))
+
+    def take(self, rows: IntArray) -> "Dataset":
+        return replace(self, runs=self.runs.take(rows), rows=self.rows[rows])

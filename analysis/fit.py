@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 from analysis.dataset import Dataset
 from studyspec.arrays import Array
 from studyspec.model import Model
+from studyspec.runs import Results
 from studyspec.terms import Term
 
 Link = Literal["identity", "log", "logit"]
@@ -21,6 +22,7 @@ class Score:
     n_runs: int
     n_parameters: float  # counts scale and shape; effective, so fractional, under a ridge penalty
     rss: float | None = None  # least squares only
+    remark: str = ""  # for the path's table, as where no finite estimate exists
 
     @property
     def aic(self) -> float:
@@ -62,6 +64,15 @@ class Distribution(Protocol):
     @property
     def parameters(self) -> Mapping[str, float]:
         """Scale and shape, by the names that the report prints."""
+
+    def mean(self, eta: Array) -> Array:
+        """The fitted or predicted value on the response's own scale."""
+
+    def mean_quantile(self, share: float, eta: Array, std_error: Array) -> Array:
+        """A confidence limit of `mean`: the shares 0.025 and 0.975 give the 95% interval."""
+
+    def log_likelihood(self, results: Results, eta: Array) -> float:
+        """Of other rows than those fitted, for cross-validation."""
 
     def future_cdf(self, value: Array, eta: Array, std_error: Array) -> Array:
         """The chance that a future result is at most `value`, allowing for the standard error of eta."""

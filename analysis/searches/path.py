@@ -34,6 +34,10 @@ class Step:
     penalty: float | None = None
     shrunk: Callable[[], Fit] | None = None  # a penalized step's own fit; other steps are fitted by the fitter
     rivals: tuple["Step", ...] = ()  # the next best models of this size
+    caution: str = ""  # a sentence for the user, as where the search was cut short
+
+    def fitted_by(self, fitter: Fitter) -> Fit:
+        return self.shrunk() if self.shrunk else fitter.fit(self.terms)
 
 
 Search = Callable[[Fitter, Rules], list[Step]]

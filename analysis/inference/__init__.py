@@ -1,0 +1,1 @@
+"""What follows from a fitted model: coefficients, tests, comparisons and checks."""

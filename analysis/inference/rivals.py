@@ -1,0 +1,39 @@
+"""Partial aliasing: the candidates that could stand in for a term of the model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from analysis.dataset import Dataset
+from studyspec.aliasing import new_directions
+from studyspec.terms import Term
+
+LEAST_OVERLAP = 0.3  # a squared partial correlation; under this a rival can take little of a term's evidence
+MOST_RIVALS = 3
+
+
+def rivals_of(data: Dataset, terms: Sequence[Term]) -> dict[Term, list[Term]]:
+    """For each term, the candidates outside the model that most resemble it once the other terms are allowed for.
+
+    Exact aliases are not among them: they are shown as chains.
+    """
+    inside = set(terms)
+    outside = [term for term in data.candidates.terms if term not in inside]
+    if not terms or not outside:
+        return {}
+    design, model = data.design(terms), data.candidates.with_terms(terms)
+    columns = np.hstack([data.matrix[:, data.candidates.slices[term]] for term in outside])
+    owners = np.repeat(
+        np.arange(len(outside)), [len(range(data.candidates.width)[data.candidates.slices[t]]) for t in outside]
+    )
+    dual = np.linalg.pinv(design, rtol=1e-10)  # a row is what only that column of the model can explain
+    left = ((columns - design @ (dual @ columns)) ** 2).sum(axis=0)
+    exact = np.isin(owners, owners[left <= 1e-14 * (columns**2).sum(axis=0)])
+    found = {}
+    for term, where in model.slices.items():
+        shared = ((new_directions(dual[where].T, design[:, :0]).T @ columns) ** 2).sum(axis=0)
+        overlap = np.where(exact, 0, shared / np.maximum(shared + left, 1e-300))
+        closest = [column for column in np.argsort(-overlap.round(9), kind="stable") if overlap[column] > LEAST_OVERLAP]
+        if closest:
+            found[term] = [outside[owner] for owner in dict.fromkeys(owners[closest])][:MOST_RIVALS]
+    return found

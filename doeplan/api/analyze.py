@@ -1,0 +1,256 @@
+"""`analyze`: select and fit a model for each response of a filled sheet."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack, cast
+
+from analysis.profiler.importance import Importance, importance, inputs_for
+from analysis.response import ResponseAnalysis, analyze_response
+from analysis.settings import Settings
+from doeplan.api import findings_tables as tables
+from doeplan.api.findings import finding, next_step
+from doeplan.api.findings_cautions import caution_sentences, cautions
+from doeplan.api.findings_json import response_json
+from doeplan.api.result import Result
+from doeplan.api.sheets import Sheet, SheetSource, TableOptions, check_target, load_sheet
+from studyspec.errors import DoeplanError, resolve, suggestion
+from studyspec.progress import Progress, silent
+from studyspec.runs import Runs
+from studyspec.sections import Section
+from studyspec.study import parse_study
+from studyspec.wording import counted, listing
+from worksheets.files import write_bytes
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from plotly.graph_objects import Figure
+
+FileName = str | os.PathLike[str]
+
+
+class ModelOptions(TableOptions, total=False):
+    """What `analyze`, `predict` and `optimize` share: how to read the table, and how to choose the model."""
+
+    model: str
+    select: str
+    criterion: str
+    heredity: str
+    alpha: float
+    force: str | Sequence[str]
+    step: int
+    penalty: float
+    l1_ratio: float
+    distribution: str
+    quantile: float
+    exclude: int | Sequence[int]
+    transform: str | Sequence[str] | Mapping[str, str]
+    importance: str
+
+
+def analyze(
+    source: SheetSource | Sheet,
+    *,
+    report: FileName | None = None,
+    results: FileName | None = None,
+    details: bool = False,
+    progress: Progress = silent,
+    **options: Unpack[ModelOptions],
+) -> "Analysis":
+    """Selects and fits a model for each response that has results, and says which effects are clear."""
+    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    if unknown := [key for key in given if key not in ModelOptions.__annotations__]:
+        raise DoeplanError(f'There is no option "{unknown[0]}". {suggestion(unknown[0], ModelOptions.__annotations__)}')
+    settings = _settings(given)
+    reading = cast("TableOptions", {key: given[key] for key in given if key in TableOptions.__annotations__})
+    sheet = source if isinstance(source, Sheet) else load_sheet(source, **reading)
+    for target, suffixes in ((report, (".html", ".htm")), (results, (".xlsx",))):
+        if target is not None:
+            _check_target(Path(target), suffixes, sheet)
+    runs = _transformed(sheet.runs, given.get("transform", ()))
+    settings = replace(settings, planned=sheet.plan and tuple(term.text for term in sheet.plan.model.terms))
+    inputs = inputs_for(runs, given.get("importance"))
+    responses = {name: analyze_response(runs, name, settings, progress) for name in _filled(sheet)}
+    if settings.quantile is not None and all(found.distribution != "quantile" for found in responses.values()):
+        raise DoeplanError("--quantile works only with --distribution quantile. Add that, or leave --quantile out.")
+    analysis = Analysis(sheet=sheet, responses=responses, inputs=inputs, details=details)
+    if report is not None:
+        write_bytes(Path(report), analysis.report().encode())
+    if results is not None:
+        write_bytes(Path(results), analysis.workbook())
+    return replace(analysis, written=tuple(Path(target) for target in (report, results) if target is not None))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Analysis(Result):
+    sheet: Sheet
+    responses: Mapping[str, ResponseAnalysis]  # those that have results
+    inputs: str  # how the factors vary in `importance`
+    details: bool = False  # whether `sections` holds every table
+    written: tuple[Path, ...] = ()
+    _importance: dict[str, dict[str, Importance]] = field(default_factory=dict)
+
+    def importance(self, response: str) -> dict[str, Importance]:
+        """Each factor's Sobol main and total effect on this response."""
+        if response not in self._importance:
+            found = self.responses[response]
+            self._importance[response] = importance(found.fit, found.data.runs, self.inputs)
+        return self._importance[response]
+
+    @property
+    def coefficients(self) -> "pd.DataFrame":
+        """A row for each response and coefficient, in natural units."""
+        return self._frame("coefficients")
+
+    @property
+    def coded_coefficients(self) -> "pd.DataFrame":
+        return self._frame("coded_coefficients")
+
+    @property
+    def tests(self) -> "pd.DataFrame":
+        return self._frame("tests")
+
+    @property
+    def path(self) -> "pd.DataFrame":
+        """A row for each response and step of its solution path."""
+        import pandas as pd
+
+        found = self.to_dict()["responses"]
+        return pd.DataFrame([{"response": name} | step for name in found for step in found[name]["path"]])
+
+    @property
+    def residuals(self) -> "pd.DataFrame":
+        """A row for each response and run: the fitted value, standardized residual and leverage."""
+        import pandas as pd
+
+        columns = [
+            {"response": name, "run": of.data.runs.number, "fitted": of.fitted}
+            | {"residual": of.fit.residuals, "leverage": of.fit.leverage}
+            for name, of in self.responses.items()
+        ]
+        return pd.concat(map(pd.DataFrame, columns), ignore_index=True)
+
+    def report(self) -> str:
+        """The interactive report, as one offline HTML page."""
+        from doeplan.report.analysis_page import analysis_page
+
+        return analysis_page(self)
+
+    def workbook(self) -> bytes:
+        """The findings and tables as an Excel file, with a prediction calculator."""
+        from doeplan.report.results_workbook import results_workbook
+
+        return results_workbook(self)
+
+    def figures(self) -> dict[str, "Figure"]:
+        from doeplan.report.figures import analysis_figures
+
+        return analysis_figures(self)
+
+    def tables(self) -> dict[str, "pd.DataFrame"]:
+        return Result.tables(replace(self, details=True))
+
+    def sections(self) -> list[Section]:
+        found = [section for response in self.responses.values() for section in self.findings(response.name)]
+        shown = [section for name in self.responses for section in self.response_tables(name, self.details)]
+        closing = [f"Wrote {path}." for path in self.written]
+        if not self.details:
+            closing.append("--details shows every table, and --report FILE.html writes the plots and the profiler.")
+        return [*found, *self.sheet_sections(), *shown, *([Section(title="More", text=closing)] if closing else [])]
+
+    def findings(self, response: str) -> list[Section]:
+        """In plain words: what matters, what to take care of, and the next step."""
+        found = self.responses[response]
+        return tables.present([finding(found), cautions(found), next_step(found)])
+
+    def response_tables(self, response: str, details: bool = True) -> list[Section]:
+        found = self.responses[response]
+        tests = tables.tests_table(found, verdict=True)
+        if not details:
+            short = [tables.fit_table(found), tests or tables.coded_table(found), tables.families_table(found)]
+            return tables.present([*short, *tables.comparison_tables(found), tables.unusual_table(found)])
+        first = [tables.fit_table(found), tests, tables.coded_table(found), tables.natural_table(found)]
+        shares = tables.importance_table(found, self.importance(response), self.inputs)
+        return tables.present([*first, shares, *tables.further_tables(found)])
+
+    def sheet_sections(self) -> list[Section]:
+        """Which column got which role, and what is amiss in the sheet."""
+        return [*self.sheet.sections(), *([Section(title="Not analyzed", text=self._skipped)] if self._skipped else [])]
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        own = (f"{name}: {text}" for name, found in self.responses.items() for text in caution_sentences(found))
+        return (*self.sheet.warnings, *self._skipped, *own)
+
+    @cached_property
+    def _skipped(self) -> list[str]:
+        return [
+            f"{name} has {counted(int(results.present.sum()), 'result')} so far, so it is not analyzed."
+            for name, results in self.sheet.runs.results.items()
+            if name not in self.responses
+        ]
+
+    def _json(self) -> Mapping[str, Any]:
+        return {"responses": {name: response_json(of, self.importance(name)) for name, of in self.responses.items()}}
+
+    def _frame(self, key: str) -> "pd.DataFrame":
+        import pandas as pd
+
+        found = self.to_dict()["responses"]
+        rows = [
+            {"response": name, "term": term} | row | {"aliases": _aliases_of(term, found[name]["aliases"])}
+            for name in found
+            for term, row in found[name][key].items()
+        ]
+        return pd.DataFrame(rows)
+
+
+def _aliases_of(term: str, chains: Sequence[Sequence[str]]) -> str:
+    return " or ".join(other for chain in chains if term in chain for other in chain if other != term)
+
+
+def _settings(given: Mapping[str, Any]) -> Settings:
+    chosen = {part.name: given[part.name] for part in fields(Settings) if part.name in given}
+    return Settings(**chosen | {key: _several(chosen[key]) for key in ("force", "exclude") if key in chosen})
+
+
+def _several(given: Any) -> tuple[Any, ...]:
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+
+
+def _filled(sheet: Sheet) -> list[str]:
+    results = sheet.runs.results
+    if not results:
+        raise DoeplanError(f"{sheet.name} names no response. Say which column holds the results, with --response.")
+    if not (filled := [name for name, found in results.items() if found.present.sum() > 1]):
+        some = "too few" if any(found.present.any() for found in results.values()) else "no"
+        raise DoeplanError(
+            f"{sheet.name} has {some} results for {listing(results, 'or')} yet. Fill them in, and save it."
+        )
+    return filled
+
+
+def _transformed(runs: Runs, given: str | Sequence[str] | Mapping[str, str]) -> Runs:
+    pairs = (
+        given.items() if isinstance(given, Mapping) else [str(text).rpartition("=")[::2] for text in _several(given)]
+    )
+    if not pairs:
+        return runs
+    study = runs.study.to_dict()
+    for written, transform in pairs:
+        if not written:
+            raise DoeplanError(f'--transform "{transform:.60}" cannot be read. Write it as in Time=log or Dose=sqrt.')
+        name = resolve(written, runs.study.factors, "factor")
+        study["factors"][name]["transform"] = transform = resolve(str(transform), ("log", "sqrt"), "transform")
+        least = runs.points[:, list(runs.study.factors).index(name)].min()
+        if not runs.study.factors[name].categorical and (least < 0 or (least == 0 and transform == "log")):
+            raise DoeplanError(f"{name} was run at {least:g}, where {transform} is not defined. Leave --transform out.")
+    return replace(runs, study=parse_study(study, "--transform"))
+
+
+def _check_target(path: Path, suffixes: Sequence[str], sheet: Sheet) -> None:
+    check_target(path, *([sheet.path] if sheet.path else []))
+    if path.suffix.lower() not in suffixes:
+        raise DoeplanError(f"{path.name} should end in {suffixes[0]}. Rename it.")
