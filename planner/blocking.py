@@ -16,7 +16,6 @@ MOST_CELLS = 5_000_000  # interactions are left out of the search where their co
 MOST_ROWS_AT_ONCE = 128
 RESTARTS = 6
 PATIENCE = 40
-MAIN_WEIGHT = 6.0
 NEGLIGIBLE = 1e-4  # of an effect's information: what rounding the settings can leave
 
 
@@ -50,17 +49,23 @@ def low_order_model(study: Study, points: Array) -> Model:
 
 
 def search_groups(
-    model: Model, points: Array, count: int, *, units: IntArray | None = None, strata: IntArray | None = None
+    model: Model,
+    points: Array,
+    count: int,
+    *,
+    units: IntArray | None = None,
+    strata: IntArray | None = None,
+    main_weight: float = 6,
 ) -> IntArray:
     """Each run's group out of `count`, by the interchange method of Nguyen (2001) with a tabu list.
 
     Runs of one of the `units` stay together. With `strata`, equal in size, each group lies within one of them.
-    Main effects come first. The answer does not depend on the study's seed.
+    Main effects count `main_weight` times as much as the others. The answer does not depend on the study's seed.
     """
     units = np.arange(len(points)) if units is None else units
     columns = _standardized(model, points)
     main = np.concatenate([[len(term) == 1] * (at.stop - at.start) for term, at in model.slices.items()])
-    rows = group_sums(columns * np.where(main, MAIN_WEIGHT, 1), units)
+    rows = group_sums(columns * np.where(main, main_weight, 1), units)
     # Only units of one size are swapped, so that the groups keep their sizes.
     kinds = np.bincount(units) if strata is None else strata
     turn = np.arange(len(rows))

@@ -159,3 +159,4 @@ def _blockings(study: Study, base: Base, points: Array, count: int) -> Iterator[
         if units.max() >= count - 1:
             yield search_groups(model, points, count, units=units), []
     yield search_groups(model, points, count), []
+    yield search_groups(model, points, count, main_weight=1), []  # very small blocks must share the loss around

@@ -1,0 +1,128 @@
+"""The simplex lattices and centroids of Scheffé (1958, 1963), in pseudo-components above the lower bounds."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from planner.classical.assembly import Base, assemble, wrong_runs
+from planner.classical.crossing import crossed, part_of
+from planner.classical.models import asked_model
+from planner.classical.settings import LEEWAY, all_combinations, at_levels, level_counts
+from planner.layout import Layout, Promise
+from planner.verification import lost_terms
+from studyspec.arrays import Array
+from studyspec.errors import DoeplanError
+from studyspec.factors import TOLERANCE
+from studyspec.options import MOST_RUNS
+from studyspec.progress import Progress
+from studyspec.region import Region
+from studyspec.study import Study
+from studyspec.wording import listing, number
+
+HIGHEST_DEGREE = 20
+MOST_SIZES_TRIED = 5
+
+
+def mixture(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
+    names, asked, model = study.components, study.design.runs, asked_model(study)
+    blend = part_of(study, names)
+    lows, room = _simplex(blend)
+    counts = dict(zip(study.factors, level_counts(study), strict=True))
+    process = part_of(study, [name for name in study.factors if name not in names])
+    outer = at_levels(process, all_combinations([counts[name] for name in process.factors]))
+    designs = {size * len(outer): design for size, design in sorted(_designs(len(names)).items())}
+    if asked and asked not in designs:
+        raise wrong_runs(study, f"a lattice or centroid design of {len(names)} components", list(designs))
+    sizes = [asked] if asked else list(designs)[study.design.model is None :][:MOST_SIZES_TRIED] or list(designs)
+    for size in sizes:
+        title, build = designs[size]
+        shares = _dialled(blend, lows + room * build(), room)
+        points = crossed(study, names, shares, outer)
+        if model is None or not lost_terms(model, points):
+            break
+    remarks = [f"Every blend is repeated at each setting of {listing(process.factors)}."] * bool(process.factors)
+    if lows.any():
+        remarks.append(f"Each component stays at or above its low; the design shares out the remaining {number(room)}.")
+    centre = np.zeros(len(study.factors))
+    if study.design.center_points:
+        centre[np.isin(list(study.factors), names)] = _dialled(blend, (lows + room / len(names))[None], room)[0]
+
+    def distinct(layout: Layout) -> bool:
+        return len(np.unique(layout.points[: len(points)], axis=0)) == len(points)
+
+    base = Base(
+        title=title,
+        points=points,
+        richest_model="quadratic",
+        remarks=remarks,
+        centre=centre,
+        promises=(Promise("all of its blends differ", distinct),),
+    )
+    return assemble(study, rng, base)
+
+
+def _simplex(blend: Study) -> tuple[Array, float]:
+    """The components' lows, and the share that is left to vary."""
+    if not blend.factors:
+        raise DoeplanError(
+            'design.type: "mixture" needs components. Mark them with mixture = true, or use type = "optimal".'
+        )
+    lows, highs = np.array([factor.bounds for factor in blend.factors.values()]).T
+    room = float(1 - lows.sum())
+    for name, low, high in zip(blend.factors, lows, highs, strict=True):
+        if high < low + room - TOLERANCE:
+            raise DoeplanError(
+                f"factors.{name}.high: a lattice takes {name} up to {number(low + room)}, with the others at their "
+                f'lows, but its high is {number(high)}. Use type = "optimal", which keeps to any limits.'
+            )
+    return lows, room
+
+
+def _designs(count: int) -> dict[int, tuple[str, Callable[[], Array]]]:
+    """By number of blends. A lattice goes before another design of its size."""
+    designs: dict[int, tuple[str, Callable[[], Array]]] = {}
+    for degree in range(1, HIGHEST_DEGREE + 1):
+        designs[math.comb(count + degree - 1, degree)] = (
+            f"Simplex lattice {{{count},{degree}}}",
+            partial(_lattice, count, degree),
+        )
+    designs.setdefault(2**count - 1, (f"Simplex centroid, {count} components", partial(_centroid, count)))
+    pairs, title = math.comb(count + 1, 2), f"Simplex lattice {{{count},2}} with the centroid"
+    designs.setdefault(pairs + 1, (title, lambda: _augmented(count)[: pairs + 1]))
+    designs.setdefault(pairs + 1 + count, (f"{title} and axial blends", partial(_augmented, count)))
+    return {size: design for size, design in designs.items() if size <= MOST_RUNS}
+
+
+def _lattice(count: int, degree: int) -> Array:
+    parts = np.array(list(combinations_with_replacement(range(count), degree)))
+    return np.asarray((parts[:, :, None] == np.arange(count)).mean(axis=1))
+
+
+def _centroid(count: int) -> Array:
+    present = all_combinations([2] * count)[1:]
+    return np.asarray(present / present.sum(axis=1, keepdims=True))
+
+
+def _augmented(count: int) -> Array:
+    return np.vstack([_lattice(count, 2), np.full(count, 1 / count), (np.eye(count) + 1 / count) / 2])
+
+
+def _dialled(blend: Study, shares: Array, room: float) -> Array:
+    """Shares that can be weighed out and still add up to 1."""
+    stepped = [name for name, factor in blend.factors.items() if factor.step]
+    if not stepped:
+        places = 1 + max(*(factor.decimals for factor in blend.factors.values()), math.ceil(1 - math.log10(room)))
+        whole, part = np.divmod(np.round(shares * 10**places, 6), 1)
+        rank = np.argsort(np.argsort(-part, axis=1, kind="stable"), axis=1)  # the largest remainders are rounded up
+        return np.asarray((whole + (rank < part.sum(axis=1, keepdims=True).round())) / 10**places)
+    region = Region(blend)
+    rounded = region.round(shares)
+    if not region.contains(rounded).all() or np.abs(rounded - shares).max() > LEEWAY * room:
+        raise DoeplanError(
+            f"factors.{stepped[0]}.step: the blends of this design do not lie on the components' steps. "
+            'Use finer steps, or type = "optimal".'
+        )
+    return rounded

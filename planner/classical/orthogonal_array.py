@@ -1,0 +1,99 @@
+"""The smallest orthogonal array for a study's factors; with noise factors, an inner and an outer array."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice, product
+
+import numpy as np
+
+from planner.classical.aberration import space_of, tabled
+from planner.classical.arrays import holds, known_arrays
+from planner.classical.assembly import Base, assemble, wrong_runs
+from planner.classical.crossing import crossed, part_of
+from planner.classical.factorial import notation
+from planner.classical.galois import prime_factors
+from planner.classical.matrices import hadamard
+from planner.classical.models import asked_model
+from planner.classical.plackett_burman import screening_array
+from planner.classical.projection import least_aliased
+from planner.classical.settings import all_combinations, at_levels, level_counts
+from planner.layout import Layout, noise_terms
+from planner.verification import balanced_in_pairs, lost_terms
+from studyspec.arrays import Array, IntArray
+from studyspec.errors import DoeplanError
+from studyspec.options import MOST_RUNS
+from studyspec.progress import Progress
+from studyspec.study import Study
+
+LARGEST_SEARCHED = 256
+MOST_SIZES_TRIED = 8
+
+
+def orthogonal_array(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
+    model, asked = asked_model(study), study.design.runs
+    points, title = None, ""
+    for points, title in islice(_designs(study, asked), MOST_SIZES_TRIED):  # noqa: B007
+        if asked or model is None or not lost_terms(model, points):
+            break
+    if points is None:
+        if sizes := sorted({len(points) for points, _ in islice(_designs(study, None), MOST_SIZES_TRIED)}):
+            raise wrong_runs(study, "an orthogonal array for these factors", sizes)
+        raise DoeplanError(
+            f"design.type: doeplan knows no orthogonal array for {notation(level_counts(study))} levels in up to "
+            f'{LARGEST_SEARCHED} runs. Use type = "optimal".'
+        )
+    remarks = [
+        "Any two factors meet equally often in each pair of levels, so the main effects are clear of each other."
+    ]
+    if noise_terms(study):
+        remarks.append("Each run of the control factors is repeated at each run of the noise factors.")
+    elif len(points) % math.prod(level_counts(study)):
+        remarks.append("Interactions can leak into the main effects, so confirm what this array finds.")
+    base = Base(title=title, points=points, remarks=remarks, promises=(balanced_in_pairs(len(points)),))
+    return assemble(study, rng, base)
+
+
+def _designs(study: Study, n_runs: int | None) -> Iterator[tuple[Array, str]]:
+    """Runs and titles in that many runs, or of every size from the smallest."""
+    counts = dict(zip(study.factors, level_counts(study), strict=True))
+    if not noise_terms(study):
+        for levels in _arrays(list(counts.values()), n_runs):
+            yield at_levels(study, levels), f"Orthogonal array {_name(levels)}"
+        return
+    control, noise = ([name for name, f in study.factors.items() if f.noise == flag] for flag in (False, True))
+    choices = [islice(_arrays([counts[name] for name in names], None), 4) for names in (control, noise)]
+    for inner, outer in sorted(product(*choices), key=lambda pair: len(pair[0]) * len(pair[1])):
+        if n_runs in (None, len(inner) * len(outer)):
+            parts = at_levels(part_of(study, control), inner), at_levels(part_of(study, noise), outer)
+            yield crossed(study, control, *parts), f"Inner array {_name(inner)} by outer array {_name(outer)}"
+
+
+def _name(levels: IntArray) -> str:
+    return f"L{len(levels)}({notation((levels.max(axis=0) + 1).tolist())})"
+
+
+def _arrays(counts: Sequence[int], n_runs: int | None) -> Iterator[IntArray]:
+    unit = math.lcm(*counts, *{a * b for a, b in combinations(counts, 2)})
+    full, least = math.prod(counts), 1 + sum(count - 1 for count in counts)
+    sizes = sorted({*range(unit, LARGEST_SEARCHED + 1, unit), full}) if n_runs is None else [n_runs]
+    for size in sizes:
+        if size % unit == 0 and least <= size <= MOST_RUNS and (levels := _best_array(counts, size)) is not None:
+            yield levels
+
+
+def _best_array(counts: Sequence[int], n_runs: int) -> IntArray | None:
+    if n_runs % math.prod(counts) == 0:
+        return np.resize(all_combinations(counts), (n_runs, len(counts)))
+    prime, dimension = next(iter(prime_factors(n_runs).items()))
+    if set(counts) == {prime} and prime**dimension == n_runs:
+        space = space_of(prime, dimension)
+        if columns := tabled(space, len(counts)):
+            return space.levels(np.array(columns))
+    if set(counts) == {2}:
+        return None if hadamard(n_runs) is None else screening_array(n_runs, len(counts))
+    if n_runs > LARGEST_SEARCHED:
+        return None
+    choices = [
+        least_aliased(array, counts) for array in known_arrays(n_runs, frozenset(counts)) if holds(array, counts)
+    ]
+    return min(choices, key=lambda choice: choice[1])[0] if choices else None

@@ -1,0 +1,61 @@
+"""Two-level screening designs in any multiple of four runs (Plackett and Burman, 1946)."""
+
+import numpy as np
+
+from planner.classical.assembly import Base, assemble, wrong_runs
+from planner.classical.matrices import LARGEST_ORDER, hadamard
+from planner.classical.projection import least_aliased
+from planner.classical.settings import at_levels
+from planner.layout import Layout
+from planner.verification import balanced_in_pairs
+from studyspec.arrays import IntArray
+from studyspec.progress import Progress
+from studyspec.study import Study
+
+MOST_CHECKED_FACTORS = 130
+
+
+def plackett_burman(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
+    count, asked = len(study.factors), study.design.runs
+    sizes = range(count // 4 * 4 + 4, LARGEST_ORDER + 1, 4)
+    least = next(size for size in sizes if hadamard(size) is not None)
+    if asked and (asked < least or asked not in sizes or hadamard(asked) is None):
+        near = [size for size in sizes if abs(size - min(asked, LARGEST_ORDER)) <= 12 and hadamard(size) is not None]
+        raise wrong_runs(study, f"a Plackett-Burman design for {count} factors", sorted({least, *near}))
+    levels = screening_array(asked or least, count)
+    base = Base(
+        title=f"Plackett-Burman, {count} factors in {len(levels)} runs",
+        points=at_levels(study, levels),
+        remarks=_remarks(levels),
+        promises=(balanced_in_pairs(len(levels)),),
+    )
+    return assemble(study, rng, base)
+
+
+def screening_array(n_runs: int, count: int) -> IntArray:
+    """Columns of a Hadamard matrix. Where half the runs would do, their fold-over frees the main effects."""
+    if count <= n_runs // 2 and (half := hadamard(n_runs // 2)) is not None:
+        signs = np.vstack([half, -half])
+    elif (matrix := hadamard(n_runs)) is not None:
+        signs = matrix[:, 1 : 15 if n_runs == 16 and count < 15 else None]
+    else:
+        raise ValueError(f"No Hadamard matrix of order {n_runs} is known here.")
+    return least_aliased((signs > 0).astype(np.int64), [2] * count)[0]
+
+
+def _remarks(levels: IntArray) -> list[str]:
+    if not 3 <= levels.shape[1] <= MOST_CHECKED_FACTORS:
+        return []
+    signs = 2.0 * levels - 1
+    largest = max(np.abs((signs.T * column) @ signs).max() for column in signs.T) / len(signs)
+    if largest == 0:
+        return ["Main effects are clear of each other and of all two-factor interactions."]
+    if largest == 1:
+        return [
+            "In so few runs, some main effects cannot be told from two-factor interactions. "
+            f"With runs = {len(signs) + (8 if len(signs) == 4 else 4)}, none would be wholly confounded."
+        ]
+    return [
+        "This design screens for main effects. A two-factor interaction can leak into other factors' effects, "
+        f"by at most {largest:.0%} of its size, so confirm what it finds."
+    ]

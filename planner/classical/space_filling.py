@@ -1,0 +1,105 @@
+"""Space-filling designs, for computer experiments and for surfaces of unknown shape."""
+
+import numpy as np
+
+from planner.classical.assembly import Base, assemble
+from planner.classical.maximin import farthest_points, latin_hypercube
+from planner.classical.settings import spread
+from planner.layout import Layout, Promise
+from studyspec.arrays import Array, BoolArray
+from studyspec.errors import DoeplanError
+from studyspec.factors import Factor
+from studyspec.progress import Progress
+from studyspec.region import Region
+from studyspec.study import Study
+from studyspec.wording import listing
+
+RUNS_PER_FACTOR = 10  # Loeppky, Sacks and Welch (2009)
+MOST_IRREGULAR_RUNS = 2000
+MOST_CELLS = 5_000_000
+
+
+def space_filling(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
+    n_runs, region = _size(study), Region(study)
+    ranges = np.array([not factor.levels for factor in study.factors.values()])
+    remarks = ["The runs lie as far apart as the search could put them, and no range repeats a setting."]
+    if region.is_box:
+        settings = [_settings(name, factor, n_runs) for name, factor in study.factors.items()]
+        ranks = latin_hypercube(list(_scaled(study, np.column_stack(settings)).T), rng, progress)
+        points = np.take_along_axis(np.column_stack(settings), ranks, axis=0)
+        if listed := [name for name, factor in study.factors.items() if 0 < len(factor.levels) < n_runs]:
+            remarks.append(f"The levels of {listing(listed)} are used as evenly as the runs allow.")
+    else:
+        points = _within(region, n_runs, ranges, rng)
+
+    def unrepeated(layout: Layout) -> bool:
+        return bool(np.diff(np.sort(layout.points[:n_runs, ranges], axis=0), axis=0).all())
+
+    base = Base(
+        title=f"Space filling, {'maximin Latin hypercube' if region.is_box else 'spread over the feasible region'}",
+        points=points,
+        richest_model="quadratic",
+        remarks=remarks,
+        promises=(Promise("no setting of a range repeats", unrepeated),),
+    )
+    return assemble(study, rng, base)
+
+
+def _size(study: Study) -> int:
+    least = study.model(study.design.model or "main").width
+    n_runs = study.design.runs or max(RUNS_PER_FACTOR * len(study.factors), least + 1)
+    if n_runs < least:
+        raise DoeplanError(f"design.runs: these factors and their model need at least {least} runs, not {n_runs}.")
+    if n_runs * len(study.factors) > MOST_CELLS:
+        raise DoeplanError(f"design.runs: runs times factors is over the limit of {MOST_CELLS:,}. Use fewer runs.")
+    if all(factor.levels and len(factor.levels) < n_runs for factor in study.factors.values()):
+        raise DoeplanError(
+            'design.type: space filling needs a factor with low and high. Use type = "orthogonal-array" or "optimal".'
+        )
+    for name, factor in study.factors.items():
+        if factor.step and factor.n_settings < n_runs:
+            raise DoeplanError(
+                f"factors.{name}.step: leaves {factor.n_settings} settings, and space filling repeats none in its "
+                f'{n_runs} runs. Use a finer step, list the settings as levels so that they may repeat, or use type = "optimal".'
+            )
+    return n_runs
+
+
+def _settings(name: str, factor: Factor, n_runs: int) -> Array:
+    if factor.n_settings >= n_runs:
+        return spread(factor, n_runs, name)
+    return factor.grid()[np.arange(n_runs) * len(factor.levels) // n_runs]
+
+
+def _scaled(study: Study, points: Array) -> Array:
+    """Each factor from 0 to 1, on the scale on which it is modelled."""
+    columns = []
+    for factor, values in zip(study.factors.values(), points.T, strict=True):
+        low, high = factor.transformed(np.array(factor.bounds))
+        columns.append((factor.transformed(values) - low) / (high - low))
+    return np.column_stack(columns)
+
+
+def _within(region: Region, n_runs: int, ranges: BoolArray, rng: np.random.Generator) -> Array:
+    if n_runs > MOST_IRREGULAR_RUNS:
+        raise DoeplanError(
+            f"design.runs: under constraints or in a mixture, space filling takes up to {MOST_IRREGULAR_RUNS:,} runs. "
+            "Use fewer."
+        )
+    points = region.sample(2000 + 10 * n_runs, seed=int(rng.integers(2**32)))
+    places = len(str(n_runs)) - 1  # more runs need a finer dial
+    shares = max((factor.decimals for factor in region.factors if factor.mixture), default=0)
+    for values, factor in zip(points.T, region.factors, strict=True):
+        decimals = (shares if factor.mixture else factor.decimals) + places
+        values[:] = np.round(values, decimals) if factor.continuous else factor.round(values)
+    if region.mixture.any():  # one component takes up what rounding left over, a continuous one if there is any
+        slack = max(np.flatnonzero(region.mixture), key=lambda column: region.factors[column].continuous)
+        points[:, slack] = np.round(points[:, slack] + 1 - points[:, region.mixture].sum(axis=1), shares + places)
+    points = points[region.contains(points)]
+    rows = farthest_points(_scaled(region.study, points), n_runs, ranges) if len(points) else []
+    if len(rows) < n_runs:
+        raise DoeplanError(
+            f"design.runs: the constraints and steps leave room for about {len(rows)} runs that repeat no setting, "
+            f'not {n_runs}. Use fewer runs or finer steps, or type = "optimal".'
+        )
+    return points[rows]
