@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from planner.evaluation import Quality
-from planner.evaluation.power import ALPHA, WANTED_POWER
+from planner.evaluation.power import ALPHA, WANTED_POWER, percent
 from studyspec.runs import Plan, Runs
 from studyspec.sections import Section, Setting, Value
 from studyspec.terms import Term
@@ -22,11 +22,6 @@ RESOLUTIONS = {
     4: "main effects are clear of all two-factor interactions, but those overlap each other",
     5: "main effects and two-factor interactions are all clear of each other",
 }
-
-
-def percent(share: float | None) -> str:
-    """Rounded down, so that 79.6% does not read as the 80% that it misses."""
-    return "" if share is None else ">99%" if share >= 0.995 else f"{int(100 * share + 1e-9)}%"
 
 
 def roman(resolution: int) -> str:

@@ -19,7 +19,6 @@ class Effect:
     noise_sd: float | None = None
     unit: str | None = None
     rates: tuple[float, float] | None = None  # of a pass/fail response, before and after the change
-    trials: int = 1
     assumed: bool = False  # neither the study nor an option gave the size
 
     def __str__(self) -> str:
@@ -63,4 +62,4 @@ def _stated(name: str, response: Response) -> Effect | None:
         )
     middle, trials = (before + after) / 2, response.trials or 1
     size = max(response.effect / math.sqrt(middle * (1 - middle) / trials), SIZES[0])
-    return Effect(size=size, response=name, rates=(before, min(max(after, 0), 1)), trials=trials)
+    return Effect(size=size, response=name, rates=(before, min(max(after, 0), 1)))

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import fdtri, ncfdtr
+from scipy.special import fdtri, ncfdtr, ndtr, ndtri
 
+from planner.evaluation.effect import Effect
 from planner.evaluation.information import Information
 from studyspec.arrays import Array
 from studyspec.factors import contrasts
+from studyspec.runs import Runs
 from studyspec.study import Study
 from studyspec.terms import Term
 
@@ -24,13 +26,27 @@ class TermTest:
     df: int
     den_df: float  # 0 where no error is left to test against
     std_error: float  # of the term's low-to-high change, in noise SDs
+    between_plots: bool = False  # it is judged against the variation between whole plots
 
-    def power(self, effect_size: float) -> float | None:
-        return f_power(self.df, self.den_df, (effect_size / self.std_error) ** 2) if self.den_df else None
+    def power(self, effect: Effect) -> float | None:
+        if not self.den_df:
+            return None
+        shift = effect.size / self.std_error
+        if effect.rates and self.df == 1 and not self.between_plots:
+            # Two rates need no estimate of the noise. This is the normal approximation of Fleiss (1981).
+            before, after = effect.rates
+            spread = 2 * (before * (1 - before) + after * (1 - after)) / ((before + after) * (2 - before - after))
+            return float(ndtr((shift - ndtri(1 - ALPHA / 2)) / math.sqrt(spread)))
+        return f_power(self.df, self.den_df, shift**2)
 
     def detectable(self, power: float = WANTED_POWER) -> float | None:
         """The smallest effect, in noise SDs, that is found with this power."""
         return self.std_error * math.sqrt(_noncentrality(self.df, self.den_df, power)) if self.den_df else None
+
+
+def percent(share: float | None) -> str:
+    """Rounded down, so that 79.6% does not read as the 80% that it misses."""
+    return "" if share is None else ">99%" if share >= 0.995 else f"{int(100 * share + 1e-9)}%"
 
 
 def f_power(df: int, den_df: float, noncentrality: float) -> float:
@@ -56,7 +72,7 @@ def term_tests(information: Information) -> dict[Term, TermTest]:
     pair with the largest error gives a power that holds whatever those are.
     """
     study, slices = information.runs.study, information.model.slices
-    half_ranges = _half_ranges(study)
+    half_ranges, constant = _half_ranges(study), _constant_in_plots(information.runs)
     tests = {}
     for term in information.estimable:
         root = information.root[slices[term]]
@@ -68,7 +84,10 @@ def term_tests(information: Information) -> dict[Term, TermTest]:
         variance = _largest_variance(root, [study.factors[name].width for name in term])
         scale = 2 * math.prod(half_ranges.get(name, 1) for name in term)
         tests[term] = TermTest(
-            df=len(root), den_df=information.denominator_df(root), std_error=scale * math.sqrt(variance)
+            df=len(root),
+            den_df=information.denominator_df(root),
+            std_error=scale * math.sqrt(variance),
+            between_plots=constant.issuperset(term),
         )
     return tests
 
@@ -84,6 +103,14 @@ def _largest_variance(root: Array, widths: list[int]) -> float:
         a, b = np.triu_indices(width + 1, 1)
         covariance = (levels[..., a, a] + levels[..., b, b] - levels[..., a, b] - levels[..., b, a]) / 4
     return float(covariance.max())
+
+
+def _constant_in_plots(runs: Runs) -> set[str]:
+    if runs.whole_plot is None:
+        return set()
+    first = np.unique(runs.whole_plot.index, return_index=True)[1]
+    constant = (runs.points == runs.points[first[runs.whole_plot.index]]).all(axis=0)
+    return {name for name, stays in zip(runs.study.factors, constant, strict=True) if stays}
 
 
 def _half_ranges(study: Study) -> dict[str, float]:

@@ -67,9 +67,7 @@ class Quality:
     @cached_property
     def power(self) -> dict[Term, float | None]:
         """None where the term cannot be estimated, or no error is left to test it against."""
-        return dict.fromkeys(self.model.terms) | {
-            term: test.power(self.effect.size) for term, test in self.tests.items()
-        }
+        return dict.fromkeys(self.model.terms) | {term: test.power(self.effect) for term, test in self.tests.items()}
 
     def least_power(self, order: int | None = None) -> float | None:
         """Of the terms of up to that many factors, or of all; None if one of them cannot be tested."""

@@ -1,0 +1,91 @@
+"""What all candidates are built for and measured against."""
+
+import secrets
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from planner.evaluation.effect import Effect, effect_of
+from planner.evaluation.power import WANTED_POWER
+from planner.optimal.aims import with_noise
+from studyspec.model import Model
+from studyspec.options import MOST_RUNS
+from studyspec.region import Region
+from studyspec.study import Study
+
+MOST_FACTORS_FOR_INTERACTIONS = 5  # with more, experimenters screen first
+
+# Where a study names its type, these keys describe that one design, and bind no other candidate.
+OWN_KEYS = ("replicates", "center_points", "resolution", "generators", "alpha", "inscribed")
+SEARCH_KEYS = ("criterion", "effort", "replicate_runs")
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Bounds on all runs, replicates and centre points included."""
+
+    least: int = 1
+    most: int | None = None
+    spend: bool = False  # the user named one number: make the most of it
+
+    def allows(self, runs: int) -> bool:
+        return self.least <= runs <= (self.most or MOST_RUNS)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Aim:
+    study: Study  # with its seed
+    budget: Budget
+    effect_size: float | None
+    power: float
+
+    @cached_property
+    def effect(self) -> Effect:
+        return effect_of(self.study, self.effect_size)
+
+    @cached_property
+    def region(self) -> Region:
+        return Region(self.study)
+
+    @cached_property
+    def model(self) -> Model:
+        """The one model under which the candidates are compared: the study's, or else main effects."""
+        return with_noise(self.study, self.study.design.model or "main")
+
+    @cached_property
+    def keys(self) -> dict[str, Any]:
+        """The `[design]` keys that every candidate must honour."""
+        design = self.study.design
+        free = ("type", "runs", *(() if design.type == "auto" else (*OWN_KEYS, *SEARCH_KEYS)))
+        return {key: value for key, value in self.study.to_dict().get("design", {}).items() if key not in free}
+
+    @property
+    def blocked(self) -> bool:
+        return bool(self.study.design.blocks or self.study.design.block_size)
+
+    @property
+    def wants_interactions(self) -> bool:
+        study = self.study
+        few = len(study.factors) <= MOST_FACTORS_FOR_INTERACTIONS
+        return (
+            not study.design.model and len(study.factors) > 1 and (few or self.budget.spend or bool(study.components))
+        )
+
+    @property
+    def wants_curvature(self) -> bool:
+        """Centre points in a split plot need whole plots of their own to show much, so those are left alone."""
+        numeric = [factor for factor in self.study.factors.values() if not factor.categorical]
+        plain = not (self.study.components or self.study.hard_to_change)
+        return plain and any(factor.n_settings >= 3 for factor in numeric)
+
+
+def aim_of(study: Study, budget: Budget | None, effect_size: float | None, power: float = WANTED_POWER) -> Aim:
+    """Without a `budget`, the study's own `runs`, or its blocks and their size, are one."""
+    design = study.design
+    if study.seed is None:
+        study = study.model_copy(update={"seed": secrets.randbelow(10**9)})
+    if budget is None and design.runs:
+        budget = Budget(most=design.runs * design.replicates + (design.center_points or 0), spend=True)
+    elif budget is None and design.n_blocks and design.block_size:
+        budget = Budget(most=design.n_blocks * design.block_size, spend=True)
+    return Aim(study=study, budget=budget or Budget(), effect_size=effect_size, power=power)

@@ -1,0 +1,44 @@
+"""Planning candidates from `[design]` keys, once each, and remembering why some could not be."""
+
+from typing import Any
+
+from planner import catalogue
+from planner.tradeoffs.aim import Aim
+from planner.tradeoffs.candidate import Candidate
+from studyspec.errors import DoeplanError
+from studyspec.options import DesignOptions
+from studyspec.progress import Progress
+from studyspec.study import Study, parse_study
+
+Keys = dict[str, Any]
+
+
+class Builder:
+    def __init__(self, aim: Aim, progress: Progress) -> None:
+        self.aim = aim
+        self.progress = progress
+        self.refusals: list[DoeplanError] = []
+        self._study = aim.study.to_dict()
+        self._built: dict[str, Candidate | None] = {}
+
+    def study(self, keys: Keys) -> Study:
+        return parse_study(self._study | {"design": keys})
+
+    def honours(self, kind: Any) -> bool:
+        """Whether the table of types has nothing against planning the whole study as this one."""
+        return not catalogue.objections(self.study(self.aim.keys), kind)
+
+    def build(self, keys: Keys) -> Candidate | None:
+        """The design of these keys and of those that the study fixes."""
+        return self.build_bare(keys | self.aim.keys)
+
+    def build_bare(self, keys: Keys) -> Candidate | None:
+        defaults = DesignOptions.model_fields
+        keys = {key: value for key, value in keys.items() if value != defaults[key].default}
+        if (name := repr(sorted(keys.items()))) not in self._built:
+            try:
+                self._built[name] = Candidate(catalogue.plan(self.study(keys), self.progress), self.aim)
+            except DoeplanError as refusal:
+                self._built[name] = None
+                self.refusals.append(refusal)
+        return self._built[name]

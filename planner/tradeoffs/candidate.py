@@ -1,0 +1,160 @@
+"""One design in the comparison, and the figures on which it is compared."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from planner.evaluation import Quality
+from planner.evaluation.power import TermTest
+from planner.evaluation.reach import richest_model
+from planner.tradeoffs.aim import Aim
+from studyspec.options import MOST_RUNS
+from studyspec.runs import Plan
+from studyspec.terms import Term
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    plan: Plan
+    aim: Aim
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        """The whole `[design]` table that gives this plan."""
+        return dict(self.plan.study.to_dict()["design"])
+
+    @property
+    def n_runs(self) -> int:
+        return len(self.plan.runs)
+
+    @property
+    def n_plots(self) -> int:
+        return 0 if self.plan.runs.whole_plot is None else len(self.plan.runs.whole_plot.labels)
+
+    @cached_property
+    def quality(self) -> Quality:
+        """Under the model that all candidates share."""
+        return Quality(self.plan.runs, self.aim.model, self.aim.effect, self.aim.region)
+
+    @cached_property
+    def own_quality(self) -> Quality:
+        """Under the model that it was planned for, which may be richer."""
+        if set(self.plan.model.terms) == set(self.aim.model.terms):
+            return self.quality
+        return Quality(self.plan.runs, self.plan.model, self.aim.effect, self.aim.region)
+
+    @property
+    def power(self) -> float | None:
+        """Of the weakest main effect."""
+        powers = [self.quality.power[term] for term in _main_terms(self.quality)]
+        return None if None in powers else min(power or 0 for power in powers)
+
+    @cached_property
+    def judged_terms(self) -> list[Term]:
+        """The main effects that must reach the wanted power.
+
+        Unless the user has named an effect, that leaves out components, which are there to be predicted from,
+        and hard-to-change factors, whose power costs more resets than a guessed effect can justify.
+        """
+        factors, terms = self.aim.study.factors, _main_terms(self.quality)
+        if not self.aim.effect.assumed:
+            return terms
+        easy = [term for term in terms if not factors[term[0]].hard_to_change] or terms
+        return [term for term in easy if not factors[term[0]].mixture]
+
+    @cached_property
+    def judged_power(self) -> float:
+        """The least of those terms' powers; 1 if there is none to judge."""
+        return min((self.quality.power[term] or 0 for term in self.judged_terms), default=1)
+
+    @cached_property
+    def own_power(self) -> float:
+        """The same when the whole of the design's own model is fitted, which leaves fewer df for the error."""
+        powers = (self.own_quality.power.get(term) or 0 for term in self.judged_terms)
+        return min(powers, default=float(self.own_quality.error_df > 1))
+
+    @property
+    def least_error_df(self) -> float:
+        """Of any main effect's test."""
+        tests = self.quality.tests
+        return min(tests[term].den_df if term in tests else 0 for term in _main_terms(self.quality))
+
+    @cached_property
+    def reach(self) -> str | None:
+        """The richest model keyword that the runs estimate."""
+        return richest_model(self.plan.runs)
+
+    @property
+    def has_interactions(self) -> bool:
+        return len(self.aim.study.factors) > 1 and self.reach in ("interactions", "quadratic")
+
+    @cached_property
+    def shows_curvature(self) -> bool:
+        columns = zip(self.aim.study.factors.values(), self.plan.runs.points.T, strict=True)
+        return any(not (f.categorical or f.mixture) and len(np.unique(values)) > 2 for f, values in columns)
+
+    @property
+    def aliasing(self) -> float | None:
+        """The largest correlation of a main effect with another effect."""
+        return self.quality.overlap.largest
+
+    @cached_property
+    def cost(self) -> float | None:
+        """Of the runs, and of each change of a factor in their order. A new whole plot resets its hard factors."""
+        runs, factors = self.plan.runs, self.aim.study.factors.values()
+        run_cost, change_costs = self.aim.study.design.run_cost, np.array([factor.change_cost for factor in factors])
+        if run_cost is None and not change_costs.any():
+            return None
+        changed = np.diff(runs.points, axis=0) != 0
+        if runs.whole_plot is not None:
+            changed |= np.outer(np.diff(runs.whole_plot.index) != 0, [factor.hard_to_change for factor in factors])
+        return float((run_cost or 0) * len(runs) + changed.sum(axis=0) @ change_costs)
+
+    def _power_of_copies(self, copies: float, terms: Sequence[Term], quality: Quality) -> float:
+        """The weakest term's power if the design, with its blocks and whole plots, were run that many times."""
+        runs = self.plan.runs
+        n_blocks = sum(len(grouping.labels) for grouping in runs.blocks.values())
+
+        def scaled(test: TermTest) -> TermTest:
+            units = self.n_plots - n_blocks if test.between_plots else len(runs) - (self.n_plots or n_blocks)
+            return replace(
+                test, std_error=test.std_error / math.sqrt(copies), den_df=test.den_df + (copies - 1) * units
+            )
+
+        tests = [quality.tests.get(term) for term in terms]
+        powers = ((test and scaled(test).power(quality.effect)) or 0 for test in tests)
+        return min(powers, default=float(quality.error_df + (copies - 1) * len(runs) > 1))
+
+    def runs_for_power(self, unit: int | None = None, *, own: bool = False) -> int | None:
+        """The fewest runs, added `unit` at a time, that reach the wanted power; None if that is over the limit.
+
+        That is `power`, or else `own_power`. The unit is a whole copy of the design unless given; for a smaller
+        one this is an estimate.
+        """
+        terms, quality = (self.judged_terms, self.own_quality) if own else (_main_terms(self.quality), self.quality)
+        sizes = range(self.n_runs, MOST_RUNS + 1, unit or self.n_runs)
+        place = bisect_left(sizes, self.aim.power, key=lambda n: self._power_of_copies(n / self.n_runs, terms, quality))
+        return sizes[place] if place < len(sizes) else None
+
+    @cached_property
+    def merits(self) -> tuple[float, ...]:
+        """Every figure of the comparison, signed so that more is better."""
+        variance = self.quality.average_variance or math.inf
+        figures = (
+            *(-self.n_runs, -self.n_plots, -(self.cost or 0), self.power or 0, self.quality.error_df),
+            *(-(self.aliasing or 0), -variance, self.has_interactions, self.reach == "quadratic", self.shows_curvature),
+        )
+        return tuple(float(f"{figure:.9g}") for figure in figures)
+
+    def beats(self, other: "Candidate") -> bool:
+        """Whether it is as good on every figure and better on one."""
+        return self.merits != other.merits and all(a >= b for a, b in zip(self.merits, other.merits, strict=True))
+
+
+def _main_terms(quality: Quality) -> list[Term]:
+    return [term for term in quality.model.terms if len(term) == 1] or list(quality.model.terms)

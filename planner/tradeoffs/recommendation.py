@@ -1,0 +1,120 @@
+"""Which candidate to take, and why.
+
+The wishes, in order: error df to test against, the wanted power, main effects free of aliasing, interactions
+where there are few factors, and a check on curvature. Among designs that grant the same, the cheapest wins.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from planner.evaluation.power import percent
+from planner.tradeoffs.aim import Aim
+from planner.tradeoffs.candidate import Candidate
+from studyspec.terms import Term
+from studyspec.wording import counted, listing
+
+ENOUGH_ERROR_DF = 3
+NEARLY_CLEAR = 0.2  # a correlation that biases a main effect too little to matter
+NEARLY_AS_POWERFUL = 0.85
+ALWAYS_AFFORDABLE = 32
+RUNS_PER_RESET = 3  # what a change of the hard-to-change factors is taken to cost, where the study gives no costs
+SEARCH_PREMIUM = 1.2  # a standard design is easier to run, explain and extend, so an optimal one must save this much
+
+
+class Wishes(NamedTuple):
+    """Compared in this order; more is better."""
+
+    testable: bool
+    powerful: bool
+    error_df: float
+    clarity: int  # 0: a main effect is wholly aliased; 1: in part; 2: hardly or not at all
+    interactions: bool
+    curvature: bool
+    still_powerful: bool  # with the whole of its own model fitted
+
+
+ALL_GRANTED = Wishes(True, True, ENOUGH_ERROR_DF, 2, True, True, True)
+
+
+def wishes(candidate: Candidate, power: float) -> Wishes:
+    aim, aliasing = candidate.aim, candidate.aliasing or 0
+    error_df = candidate.least_error_df + bool(candidate.n_plots)  # 2 df between whole plots are usual, and dear
+    return Wishes(
+        testable=candidate.least_error_df > 0,
+        powerful=candidate.judged_power >= power,
+        error_df=min(round(error_df), ENOUGH_ERROR_DF),
+        clarity=2 if aliasing <= NEARLY_CLEAR or candidate.has_interactions else int(aliasing < 0.99),
+        interactions=candidate.has_interactions or not aim.wants_interactions,
+        curvature=candidate.shows_curvature or not aim.wants_curvature,
+        still_powerful=candidate.own_power >= aim.power,
+    )
+
+
+def best_of(candidates: Sequence[Candidate], aim: Aim) -> Candidate:
+    unbeaten = [one for one in candidates if not any(other.beats(one) for other in candidates)]
+    reachable = max(candidate.judged_power for candidate in unbeaten)
+    power = aim.power if reachable >= aim.power else NEARLY_AS_POWERFUL * reachable
+    if not aim.budget.most:  # then the later wishes may at most double what the first ones cost
+        needs = max(wishes(candidate, power)[:3] for candidate in unbeaten)
+        least = min(candidate.n_runs for candidate in unbeaten if wishes(candidate, power)[:3] == needs)
+        unbeaten = [candidate for candidate in unbeaten if candidate.n_runs <= max(2 * least + 4, ALWAYS_AFFORDABLE)]
+
+    def preference(candidate: Candidate) -> tuple[float, ...]:
+        searched = candidate.plan.type == "optimal"
+        if reachable < aim.power:
+            return (candidate.judged_power / SEARCH_PREMIUM ** (searched / 4), -_effort(candidate))
+        if aim.budget.spend:
+            return (candidate.n_runs, not searched, -candidate.n_plots, candidate.judged_power)
+        return (-_effort(candidate) * SEARCH_PREMIUM**searched, -candidate.n_runs, candidate.judged_power)
+
+    return max(unbeaten, key=lambda candidate: (wishes(candidate, power), preference(candidate)))
+
+
+def _effort(candidate: Candidate) -> float:
+    if candidate.aim.study.design.run_cost:
+        return candidate.cost or 0
+    return candidate.n_runs + RUNS_PER_RESET * candidate.n_plots
+
+
+def reason(candidate: Candidate) -> str:
+    """One sentence on why, and a second on what it lacks, if anything."""
+    aim, granted = candidate.aim, wishes(candidate, candidate.aim.power)
+    if aim.budget.most and (aim.budget.spend or not granted.powerful):
+        opening = f"It makes the best use of a budget of {counted(aim.budget.most, 'run')}: it"
+    else:
+        opening = "It is the least work that" if granted.powerful else "It comes closest: it"
+    text = f"{opening} {listing(_virtues(candidate, granted)) or 'estimates the main effects'}."
+    lacks = listing(_lacks(candidate, granted))
+    return f"{text} But {lacks}." if lacks else text
+
+
+def _virtues(candidate: Candidate, granted: Wishes) -> Iterator[str]:
+    study = candidate.aim.study
+    if granted.powerful and granted.testable and candidate.judged_terms:
+        yield f"finds {candidate.aim.effect} at least {100 * candidate.aim.power:g}% of the time"
+    if study.design.model:
+        yield "estimates the model"
+    elif candidate.has_interactions:
+        yield f"estimates {'how any two components blend' if study.components else 'every two-factor interaction'}"
+    if len(study.factors) > 1 and granted.clarity == 2 and not (candidate.has_interactions or study.components):
+        yield f"keeps main effects {'nearly ' * bool(candidate.aliasing)}clear of interactions"
+    if candidate.shows_curvature and not study.design.model:
+        yield "shows curvature"
+    if granted.testable:
+        yield "leaves runs to measure the noise"
+
+
+def _lacks(candidate: Candidate, granted: Wishes) -> Iterator[str]:
+    aim, quality = candidate.aim, candidate.quality
+    if not granted.testable:
+        yield f"it leaves no error to test {'the hard-to-change factors' if quality.error_df else 'effects'} against"
+    elif not granted.powerful:
+        yield f"it finds {aim.effect} only {percent(candidate.judged_power)} of the time"
+    else:
+        if not granted.still_powerful and candidate.own_power:
+            yield f"that chance falls to {percent(candidate.own_power)} if every term of its model is kept"
+        hard = [name for name in aim.study.hard_to_change if (quality.power.get(Term.of(name)) or 1) < aim.power]
+        if hard:
+            yield f"a change in {listing(hard)} is harder to find, which only more whole plots can mend"
+    if granted.clarity < 2:
+        yield f"an interaction can {'bias' if granted.clarity else 'pass for'} a main effect"

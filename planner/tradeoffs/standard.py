@@ -1,0 +1,182 @@
+"""The catalogue's designs that are worth a look for a study, at the sizes that are worth a look."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+
+from planner.catalogue import KINDS
+from planner.classical.matrices import conference
+from planner.classical.settings import level_counts
+from planner.tradeoffs.aim import Aim
+from planner.tradeoffs.builder import Builder, Keys
+from planner.tradeoffs.candidate import Candidate
+from studyspec.options import MOST_RUNS
+
+CENTRE_POINTS = 4  # enough to test curvature and to give the error some df of its own
+MOST_CENTRE_POINTS = 6
+NEED_A_CENTRE = ("central-composite", "box-behnken")  # their models cannot be estimated without it
+MANY_FACTORS = 8  # from here on, resolution V takes over 64 runs
+LARGEST_SCREEN = 100
+LARGEST_UNASKED = 64
+LARGEST_BASE = 4096
+MOST_NUDGES = 4
+
+
+def standard_candidates(builder: Builder) -> Iterator[Candidate]:
+    aim = builder.aim
+    fixed = {
+        key: value
+        for key, value in aim.keys.items()
+        if key in ("model", "resolution", "generators", "alpha", "inscribed")
+    }
+    usual = max(LARGEST_UNASKED, 4 * aim.model.width + 8)
+    largest = min(aim.budget.most or usual, max(usual, LARGEST_BASE))
+    for keys in _bases(aim, largest):
+        if not builder.honours(keys["type"]):
+            continue
+        # One plain copy tells the design's size, and how many copies the power needs.
+        spare = 2 * (keys["type"] in NEED_A_CENTRE)
+        own = aim.keys if KINDS[keys["type"]].always_blocked else fixed | {"center_points": spare or None}
+        if base := builder.build_bare(keys | own):
+            size = (base.n_runs - spare) // base.plan.study.design.replicates
+            yield from _with_copies(builder, keys, base, size) if size <= largest or own is aim.keys else ()
+
+
+def _bases(aim: Aim, largest: int) -> Iterator[Keys]:
+    """In the order of preference among designs that turn out alike."""
+    study, design = aim.study, aim.study.design
+    count, levels = len(study.factors), level_counts(study)
+    if design.type == "balanced-order":  # no other type allows for the order within a block
+        yield {"type": design.type}
+        return
+    if study.components:
+        parts = len(study.components)
+        yield {"type": "mixture"}
+        sizes = {math.comb(parts + 2, 3), 2**parts - 1, 2**parts - 1 + parts, math.comb(parts + 1, 2) + parts + 1}
+        yield from ({"type": "mixture", "runs": size} for size in sorted(sizes) if size <= largest)
+        return
+    if (full := math.prod(levels)) <= largest:
+        yield {"type": "factorial"}
+    if count == 1 and design.block_size and design.block_size < levels[0]:
+        yield {"type": "incomplete-block"}
+    if design.generators:
+        yield {"type": "fractional"}
+    elif set(levels) in ({2}, {3}):
+        yield from _fractions(aim, levels[0], min(largest, full - 1))
+    if set(levels) == {2} and count >= 4:
+        yield from _plackett_burman(aim, min(largest, full - 1))
+    elif count >= 3 and set(levels) != {2}:
+        yield {"type": "orthogonal-array"}
+        if count <= 4 and len(set(levels)) == 1:
+            yield {"type": "latin-square"}
+    if aim.wants_curvature and count >= 2:
+        yield from _curved(aim, largest)
+
+
+def _fractions(aim: Aim, prime: int, largest: int) -> Iterator[Keys]:
+    """Up to the second size that has room for all two-factor interactions; larger ones only add precision."""
+    count = len(aim.study.factors)
+    room = 1 + count * (prime - 1) + math.comb(count, 2) * (prime - 1) ** 2
+    size = prime
+    while size <= min(largest, max(2 * prime * room, aim.model.width * prime)):
+        if size >= aim.model.width:
+            yield {"type": "fractional", "runs": size}
+        size *= prime
+
+
+def _plackett_burman(aim: Aim, largest: int) -> Iterator[Keys]:
+    """The smallest in the budget, the smallest with some error df, and the largest of a budget to be spent."""
+    sizes = [size for size in range(12, min(largest, LARGEST_SCREEN) + 1, 4) if size & (size - 1)]
+    least = max(aim.model.width, aim.budget.least)
+    chosen = {next((size for size in sizes if size >= floor), 0) for floor in (least, aim.model.width + 3)}
+    chosen |= set(sizes[-1:] if aim.budget.spend else [])
+    yield from ({"type": "plackett-burman", "runs": size} for size in sorted(chosen) if size >= aim.model.width)
+
+
+def _curved(aim: Aim, largest: int) -> Iterator[Keys]:
+    count = len(aim.study.factors)
+    if count >= 4:
+        centres = 1 if all(factor.n_settings > 2 for factor in aim.study.factors.values()) else 2
+        orders = (order for order in range(count, (largest - centres) // 2 + 1) if conference(order) is not None)
+        sizes = [2 * order + centres for order in islice(orders, None if aim.budget.spend and count <= 30 else 2)]
+        # The second has the four extra runs that Jones and Nachtsheim (2017) advise.
+        yield from ({"type": "definitive-screening", "runs": size} for size in dict.fromkeys(sizes[:2] + sizes[-1:]))
+    if (count + 1) * (count + 2) // 2 <= largest:
+        yield {"type": "central-composite", "alpha": "face"}
+        yield {"type": "central-composite"}
+        if 3 <= count <= 7:
+            yield {"type": "box-behnken"}
+
+
+def _with_copies(builder: Builder, keys: Keys, base: Candidate, size: int) -> Iterator[Candidate]:
+    """The design as it is, and with the replicates that the power, the blocks or the budget call for."""
+    aim = builder.aim
+    if "replicates" in aim.keys:
+        yield from _with_centres(builder, keys, base, size, aim.keys["replicates"])
+        return
+    needed = (base.runs_for_power(own=True) or 0) // base.n_runs if _bears_repeating(base) else 0
+    counts = _copy_counts(base, size, needed) if _bears_repeating(base) else [1]
+    for copies in counts:
+        found = list(_with_centres(builder, keys, base, size, copies))
+        yield from found
+        if aim.blocked and needed and copies == min(count for count in counts if count >= needed):
+            # Blocks take df from the error, so it may need a little more.
+            for more in range(copies + 1, copies + 1 + MOST_NUDGES):
+                if more in counts or any(candidate.own_power >= aim.power for candidate in found):
+                    break
+                yield from (found := list(_with_centres(builder, keys, base, size, more)))
+
+
+def _copy_counts(base: Candidate, size: int, needed: int) -> list[int]:
+    aim = base.aim
+    counts = {1, needed, math.ceil(aim.budget.least / size)}
+    if most := aim.budget.most:
+        counts |= {most // size, (most - 2 * aim.wants_curvature) // size}
+    if aim.study.hard_to_change:
+        counts |= {2}
+    if len(aim.study.factors) == 1:  # there is no other design to set beside it, so show how power grows
+        counts |= {needed // 2, 3 * needed // 4, 3 * needed // 2}
+    if base.plan.type == "factorial" and size <= 2 * (blocks := aim.study.design.n_blocks or 1):
+        # Too small to be split: each block takes whole copies.
+        counts = {blocks * rounded(count / blocks) for count in counts for rounded in (math.floor, math.ceil)}
+    return sorted(counts - {0})
+
+
+def _bears_repeating(base: Candidate) -> bool:
+    """A screening design that leaves effects aliased should grow, not be run twice."""
+    kind, design = base.plan.type, base.plan.study.design
+    if kind == "central-composite":  # an inscribed one gains far more by moving its cube out to the corners
+        return design.alpha is not None
+    if kind == "fractional" and not (design.resolution or design.generators):
+        return base.has_interactions or (len(base.aim.study.factors) > MANY_FACTORS and not base.aliasing)
+    return kind not in ("plackett-burman", "definitive-screening")
+
+
+def _with_centres(builder: Builder, keys: Keys, base: Candidate, size: int, copies: int) -> Iterator[Candidate]:
+    aim, keys = builder.aim, keys | {"replicates": copies}
+    variants = [keys | {"center_points": count} for count in _centre_counts(aim, keys["type"], size * copies)]
+    if base.n_plots and copies > 1:  # more whole plots serve the hard-to-change factors better than larger ones
+        variants += [variant | {"whole_plots": base.n_plots * copies} for variant in variants]
+    for variant in variants:
+        if aim.budget.allows(size * copies + (variant["center_points"] or 0)):
+            candidate = builder.build(variant)
+            if candidate and aim.budget.allows(candidate.n_runs):
+                yield candidate
+
+
+def _centre_counts(aim: Aim, kind: str, n_runs: int) -> list[int | None]:
+    """None leaves the key out. A budget to be spent is filled with centre points where a few will do it."""
+    if "center_points" in aim.keys:
+        return [aim.keys["center_points"]]
+    blocks, room = aim.study.design.n_blocks or 1, (aim.budget.most or MOST_RUNS) - n_runs
+    count = min(math.ceil(CENTRE_POINTS / blocks), room // blocks) * blocks
+    if aim.budget.spend and room <= MOST_CENTRE_POINTS and room % blocks == 0:
+        count = room
+    if kind in NEED_A_CENTRE:
+        return [count] if count > 0 else []
+    if kind == "definitive-screening" and aim.budget.spend and 0 < count == room:
+        return [None, count]
+    two_level = kind in ("factorial", "fractional") or (kind == "plackett-burman" and aim.budget.spend)
+    if two_level and aim.wants_curvature and count >= 2 and not aim.study.design.block_size:
+        return [None, count] if 2 in level_counts(aim.study) else [None]
+    return [None]
