@@ -69,6 +69,15 @@ class LeastSquares:
         least = int((squares <= squares.min() * (1 + TIE)).argmax())
         return int(places[least]), float(log_f_tail(statistic[least], 1, den_df))
 
+    def estimable(self, first: Sequence[Term]) -> tuple[Term, ...]:
+        """As `Dataset.estimable`, but on the compressed rows."""
+        kept: tuple[Term, ...] = ()
+        for term in dict.fromkeys([*first, *self._place]):
+            place = self._places([term])
+            if not np.isnan(self._remainders(kept).gains(self._starts[place], int(self._widths[place[0]]))[0]):
+                kept = (*kept, term)
+        return kept
+
     def tests(self, terms: Sequence[Term]) -> dict[str, TermTest]:
         solution, places = self._solution(terms), self._places(terms)
         df, den_df = self._widths[places], len(self.data) - solution.rank

@@ -1,9 +1,9 @@
 """Which terms still stand at a family-wise 5% once the search is allowed for.
 
 A false finding is a set of r idle terms that, added to the real ones, lowers the error by more than chance allows.
-For any one such set the joint F test is exact, whatever search led there. So each set gets a share of the 5%, and
-the shares of all sets that could have been found add up to no more: a union bound, as in the extended BIC of
-Chen and Chen (2008). The chosen model is pruned from its weakest term until every tail of it passes.
+For any one such set the joint F test is exact, whatever search led there. So each set that could have been found
+gets a share of the 5%: a union bound, as in the extended BIC of Chen and Chen (2008). The chosen model is pruned
+from its weakest term until every tail of it passes.
 """
 
 import math
@@ -24,8 +24,10 @@ from studyspec.arrays import Array
 from studyspec.terms import Term
 
 LEVEL = 0.05
-SINGLES = 0.8  # the part of LEVEL that goes to single terms; sets of 2, 3, ... share the rest
-FEWEST_DF = 4  # with fewer, a full model's own error is too rough to judge by
+# Shares of the level for single terms, and for sets of 2, 3, ... together. They pass 1 because a false set must pass
+# as its single terms too, so the events overlap; benchmarks/verdict.py measures the rate that results.
+SINGLES, SETS = 0.65, 0.7
+ENOUGH_DF = 12  # with fewer, a large model's own error is too rough to judge by, and idle terms must add to it
 MOST_OVERLOOKED = 8
 
 
@@ -39,7 +41,7 @@ class Verdict:
 def judge(fitter: Fitter, terms: Sequence[Term], *, searched: bool, fixed: Sequence[Term] = ()) -> Verdict:
     """`fixed` terms are in every model and get no verdict here, as a mixture's linear terms."""
     rules = Rules(forced=tuple(fixed), heredity="none")
-    if not searched and _df(fitter, terms, fitter.score(terms)) >= FEWEST_DF:
+    if not searched and _df(fitter, terms, fitter.score(terms)) >= min(len(terms), ENOUGH_DF):
         tests = calibrated_tests(fitter, terms)
         p_values = {term: tests[term.name].p_value for term in terms if term not in fixed}
         return Verdict(clear=tuple(term for term in terms if term in holm(p_values)))
@@ -73,35 +75,39 @@ def calibrated_tests(fitter: Fitter, terms: Sequence[Term]) -> dict[str, TermTes
 def _standing(fitter: Fitter, rules: Rules, terms: Sequence[Term]) -> tuple[Term, ...]:
     """The largest model on the way down from `terms` in which the weakest r terms pass together, for every r."""
     path = list(removals(fitter, rules, terms))
-    candidates = [term for term in fitter.data.candidates.terms if term not in rules.forced]
-    n_mains = sum(len(term) == 1 for term in candidates)
-    others = len(candidates) - n_mains
-    weight = max(1.0, others / max(n_mains, 1))  # main effects are likelier: they get at least half of the level
-    # For each model, how many main effects and other terms lie outside it.
-    mains = np.cumsum([0, *(len(step.term or ()) == 1 for step in path[1:])])
-    rest = np.arange(len(path)) - mains
-    outside = np.column_stack([n_mains - mains[-1] + mains, others - rest[-1] + rest])
+    candidates = fitter.data.candidates.terms
     for top, step in enumerate(path[:-1]):
-        if path[top + 1].p_value is not None and not path[top + 1].p_value <= LEVEL:
-            continue
-        sizes = np.arange(1, len(path) - top)
-        shares = np.where(sizes == 1, SINGLES, (1 - SINGLES) / np.maximum(sizes * (sizes - 1), 1))
-        own = (mains[top + 1 :] - mains[top]) * math.log(weight) - _log_sets(outside[top + 1 :], sizes, weight)
-        if (_joint_log_p(fitter, step, path[top + 1 :]) <= np.log(LEVEL * shares) + own).all():
-            return step.terms
+        if (path[top + 1].p_value or 0) <= LEVEL:
+            limits = math.log(LEVEL) + log_shares(candidates, step.terms, [s.term for s in path[top + 1 :] if s.term])
+            if (_joint_log_p(fitter, step, path[top + 1 :]) <= limits).all():
+                return step.terms
     return path[-1].terms
 
 
-def _log_sets(outside: Array, sizes: Array, weight: float) -> Array:
-    """ln of the total weight of all sets of each size, drawn from so many main effects and so many other terms."""
-    mains = np.arange(min(sizes.max(), outside[:, 0].max()) + 1)
-    ways = _log_choose(outside[:, :1], mains) + _log_choose(outside[:, 1:], sizes[:, None] - mains)
-    return np.asarray(np.logaddexp.reduce(ways + mains * math.log(weight), axis=1))
+def log_shares(candidates: Sequence[Term], model: Sequence[Term], weakest_first: Sequence[Term]) -> Array:
+    """ln of the share of the level that goes to the set of a model's r weakest terms, for each r.
+
+    The level is split by the size of the set, then evenly by how many of its terms are main effects, then by how
+    many of the rest have all their factors among the main effects, and last evenly among the sets of that make-up.
+    The few likely sets so get as much as the many unlikely ones.
+    """
+    present = {term[0] for term in model if len(term) == 1}
+
+    def kinds(terms: Sequence[Term]) -> Array:
+        return np.eye(3)[[0 if len(term) == 1 else 1 if present.issuperset(term) else 2 for term in terms]]
+
+    taken = kinds(weakest_first).cumsum(axis=0)
+    offered = kinds(candidates).sum(axis=0) - kinds(model).sum(axis=0) + taken  # were the set not in the model
+    sets = special.gammaln(offered + 1) - special.gammaln(taken + 1) - special.gammaln(offered - taken + 1)
+    sizes, choices = taken.sum(axis=1), offered.sum(axis=1)
+    splits = _splits(sizes, offered[:, 0], choices - offered[:, 0]) * _splits(sizes - taken[:, 0], *offered.T[1:])
+    by_size = np.where(sizes == 1, 1 - (1 - SINGLES) * (1 - 1 / choices), SETS / np.maximum(sizes * (sizes - 1), 1))
+    return np.asarray(np.log(by_size / splits) - sets.sum(axis=1))
 
 
-def _log_choose(total: Array, taken: Array) -> Array:
-    """Minus infinity where there is no way, since gammaln is infinite from 0 down."""
-    return np.asarray(special.gammaln(total + 1) - special.gammaln(taken + 1) - special.gammaln(total - taken + 1))
+def _splits(size: Array, first: Array, second: Array) -> Array:
+    """In how many proportions `size` terms can be drawn from two groups of these sizes."""
+    return np.asarray(np.minimum(size, first) - np.maximum(size - second, 0) + 1)
 
 
 def _joint_log_p(fitter: Fitter, top: Step, smaller: Sequence[Step]) -> Array:

@@ -19,7 +19,7 @@ def forward(fitter: Fitter, rules: Rules) -> list[Step]:
 
 def backward(fitter: Fitter, rules: Rules) -> list[Step]:
     """Drops the term with the largest p-value from the full model until only the forced terms are left."""
-    return list(removals(fitter, rules, fitter.data.estimable(rules.forced)))
+    return list(removals(fitter, rules, _full_model(fitter, rules)))
 
 
 def stepwise(fitter: Fitter, rules: Rules) -> list[Step]:
@@ -37,7 +37,7 @@ def stepwise(fitter: Fitter, rules: Rules) -> list[Step]:
 
 def everything(fitter: Fitter, rules: Rules) -> list[Step]:
     """No search: all the terms that these runs can estimate."""
-    terms = fitter.data.estimable(rules.forced)
+    terms = _full_model(fitter, rules)
     return [Step(action="start", term=None, terms=terms, score=fitter.score(terms))]
 
 
@@ -55,6 +55,10 @@ def removals(fitter: Fitter, rules: Rules, start: Sequence[Term]) -> Iterator[St
     while found := walk.weakest():
         yield walk.drop(*found)
         rules.progress("Dropping terms", 1 - len(walk.model.terms) / len(start))
+
+
+def _full_model(fitter: Fitter, rules: Rules) -> tuple[Term, ...]:
+    return (fitter if isinstance(fitter, LeastSquares) else fitter.data).estimable(rules.forced)
 
 
 class _Walk:

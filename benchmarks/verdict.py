@@ -1,0 +1,82 @@
+"""The verdict's error rates and power on simulated studies: `python -m benchmarks.verdict [STUDIES]`.
+
+It prints the table of docs/methods.md. A size is the low-to-high effect of a coded column, in noise SDs.
+"""
+
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from analysis.response import analyze_response
+from analysis.settings import Settings
+from planner.catalogue import plan
+from studyspec.runs import Results, Runs
+from studyspec.study import parse_study
+
+
+@dataclass(frozen=True)
+class Trial:
+    title: str
+    n_factors: int
+    design: Mapping[str, Any]
+    effects: Mapping[str, float]
+    settings: Settings = field(default_factory=Settings)
+    labels: int = 0  # the last two factors are categorical, with so many levels
+
+    def runs(self) -> Runs:
+        factors: dict[str, Any] = {name: {"low": -1, "high": 1} for name in "ABCDEFGHJKL"[: self.n_factors]}
+        if self.labels:
+            factors |= {name: {"levels": list("pqrstu"[: self.labels])} for name in list(factors)[-2:]}
+        return plan(parse_study({"seed": 1, "factors": factors, "responses": {"y": {}}, "design": self.design})).runs
+
+
+FULL, TWO, THREE = {"type": "factorial"}, {"A": 3, "B": 3}, {"A": 4, "B": 4, "A*B": 4}
+TRIALS = [
+    Trial("2^3", 3, FULL, {"A": 5, "B": 5}),
+    Trial("2^4", 4, FULL, TWO),
+    Trial("2^4, no heredity", 4, FULL, TWO, Settings(heredity="none")),
+    Trial("2^4, backward", 4, FULL, TWO, Settings(select="backward")),
+    Trial("2^4, stepwise", 4, FULL, TWO, Settings(select="stepwise", criterion="p")),
+    Trial("2^4, no search", 4, FULL, TWO, Settings(select="none")),
+    Trial("2^4 in 2 blocks", 4, FULL | {"blocks": 2}, TWO),
+    Trial("2^4 and 4 centre points", 4, FULL | {"center_points": 4}, TWO),
+    Trial("2^5", 5, FULL, {"A": 2, "B": 2, "C": 2, "A*B": 2}),
+    Trial("2^(5-1), saturated, no search", 5, {"type": "fractional", "runs": 16}, TWO, Settings(select="none")),
+    Trial("2^(8-4)", 8, {"type": "fractional", "runs": 16}, THREE),
+    Trial("Plackett-Burman, 7 factors in 12 runs", 7, {"type": "plackett-burman", "runs": 12}, {"A": 4, "B": 4}),
+    Trial("Definitive screening, 8 factors", 8, {"type": "definitive-screening"}, THREE | {"C": 4}),
+    Trial("Central composite, 3 factors", 3, {"type": "central-composite", "alpha": "face"}, THREE),
+    Trial("2×3×3 with labels, 2 replicates", 3, FULL | {"replicates": 2}, {"A": 2, "B": 2}, labels=3),
+]
+
+
+def rates(trial: Trial, effects: Mapping[str, float], n_studies: int) -> tuple[float, float]:
+    """The share of studies with a false clear term, and the share in which all real terms are clear."""
+    runs, rng = trial.runs(), np.random.default_rng(len(effects))
+    mean = np.zeros(len(runs))
+    for name, size in effects.items():
+        mean += size / 2 * runs.study.model(name).matrix(runs.points)[:, 1]
+    false = whole = 0
+    for _ in range(n_studies):
+        results = {"y": Results.exact(mean + rng.standard_normal(len(runs)))}
+        found = analyze_response(replace(runs, results=results), "y", trial.settings)
+        claims = [set(found.label(term).split(" or ")) for term in (*found.clear_terms, *found.verdict.overlooked)]
+        false += any(claim.isdisjoint(effects) for claim in claims)
+        whole += set(effects) <= set().union(*claims)
+    return false / n_studies, whole / n_studies
+
+
+def table(n_studies: int) -> Iterator[str]:
+    yield "| design | false, on noise | real effects | false, beside them | all found |\n" + "| --- " * 5 + "|"
+    for trial in TRIALS:
+        (on_noise, _), (beside, whole) = rates(trial, {}, n_studies), rates(trial, trial.effects, n_studies)
+        real = ", ".join(f"`{name}` {size}" for name, size in trial.effects.items())
+        yield f"| {trial.title} | {on_noise:.1%} | {real} | {beside:.1%} | {whole:.0%} |"
+
+
+if __name__ == "__main__":
+    for line in table(int(sys.argv[1]) if sys.argv[1:] else 2000):
+        print(line, flush=True)

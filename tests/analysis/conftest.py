@@ -1,0 +1,77 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from analysis.response import analyze_response
+from analysis.settings import Settings
+from studyspec.runs import Grouping, Results, Runs
+from studyspec.study import parse_study
+
+# Box, Hunter and Hunter (1978), in standard order.
+REACTED = [61, 53, 63, 61, 53, 56, 54, 61, 69, 61, 94, 93, 66, 60, 95, 98]
+REACTED += [56, 63, 70, 65, 59, 55, 67, 65, 44, 45, 78, 77, 49, 42, 81, 82]
+REACTOR = {
+    "Feed": (10, 15),
+    "Catalyst": (1, 2),
+    "Stir": (100, 120),
+    "Temperature": (140, 180),
+    "Concentration": (3, 6),
+}
+
+
+def _runs_of(columns, y, blocks=None, **specs):
+    factors, points = {}, []
+    for name, values in columns.items():
+        if isinstance(values[0], str):
+            levels, values = np.unique(values, return_inverse=True)
+            factors[name] = {"levels": levels.tolist()}
+        else:
+            factors[name] = {"low": float(min(values)), "high": float(max(values))}
+        factors[name] |= specs.get(name, {})
+        points.append(np.asarray(values, dtype=float))
+    return Runs(
+        study=parse_study({"factors": factors, "responses": {"y": {}}}),
+        points=np.column_stack(points),
+        number=np.arange(len(y)) + 1,
+        blocks={name: Grouping.numbered(np.asarray(index)) for name, index in (blocks or {}).items()},
+        results={"y": Results.exact(np.asarray(y, dtype=float))},
+    )
+
+
+@pytest.fixture(scope="session")
+def analyzed():
+    """Analyzes columns of settings and a response y. `factors` adds to or replaces what the columns imply."""
+
+    def analyzed(columns, y, blocks=None, factors=None, **settings):
+        return analyze_response(_runs_of(columns, y, blocks, **factors or {}), "y", Settings(**settings))
+
+    return analyzed
+
+
+@pytest.fixture(scope="session")
+def factorial():
+    """The columns of a two-level factorial in standard order, by one-letter names."""
+
+    def factorial(names):
+        points = np.array(list(product((-1.0, 1.0), repeat=len(names))))[:, ::-1]
+        return dict(zip(names, points.T, strict=True))
+
+    return factorial
+
+
+@pytest.fixture(scope="session")
+def reactor_data(factorial):
+    coded = factorial("ABCDE").values()
+    columns = {name: np.where(x < 0, *ends) for (name, ends), x in zip(REACTOR.items(), coded, strict=True)}
+    return columns, np.array(REACTED, dtype=float)
+
+
+@pytest.fixture(scope="session")
+def unbalanced():
+    """Forty simulated runs with numbers, labels and blocks, in which nothing is orthogonal."""
+    rng = np.random.default_rng(5)
+    columns = {"A": rng.uniform(10, 20, 40), "B": rng.uniform(1, 9, 40), "T": rng.choice(list("pqr"), 40)}
+    blocks = rng.integers(0, 3, 40)
+    y = columns["A"] + 0.2 * columns["A"] * columns["B"] + 3 * (columns["T"] == "q") + blocks + rng.normal(size=40)
+    return columns, y, {"Day": blocks}

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from studyspec.terms import Term
+
+
+def test_an_aliased_effect_is_whole_and_carries_its_chain(analyzed, factorial):
+    x = factorial("ABC")
+    x["D"] = x["A"] * x["B"] * x["C"]
+    found = analyzed(x, 2 * x["A"] * x["B"], model="interactions", select="none")
+    assert 2 * found.coded_coefficients["A*B"].estimate == pytest.approx(4)
+    assert "C*D" not in found.coded_coefficients
+    assert found.label(Term.of("A", "B")) == "A*B or C*D"
+
+
+def test_chains_reach_interactions_that_are_not_candidates(analyzed, factorial):
+    x = factorial("AB")
+    found = analyzed(x | {"C": x["A"] * x["B"]}, [1, 2, 4, 9], model="main", select="none")
+    assert found.label(Term.of("C")) == "C or A*B"
+
+
+@pytest.mark.parametrize("value", [0, 0.1, 1e9])
+@pytest.mark.parametrize("select", ["forward", "backward", "stepwise"])
+def test_a_constant_response_has_no_terms(analyzed, factorial, value, select):
+    found = analyzed(factorial("ABCD"), [value] * 16, select=select)
+    assert found.terms == found.clear_terms == ()
+    assert found.fitted == pytest.approx([value] * 16)
+
+
+@pytest.mark.parametrize("select", ["forward", "backward", "stepwise", "none"])
+def test_rounding_error_in_a_perfect_fit_is_no_effect(analyzed, factorial, select):
+    x = factorial("ABCD")
+    found = analyzed(x, 1e3 + 0.1 * x["A"] + 0.7 * x["C"], select=select)
+    assert set(found.clear_terms) == {Term.of("A"), Term.of("C")}
+    assert select == "none" or len(found.terms) == 2
+
+
+def test_a_factor_that_never_varied_lends_its_name_to_nothing(analyzed, factorial):
+    x = factorial("ABC") | {"D": np.ones(8)}
+    found = analyzed(x, x["A"], factors={"D": {"low": -1}}, heredity="none")
+    assert not any("D" in term for term in found.data.candidates.terms)
+    assert found.label(Term.of("A")) == "A"
+
+
+def test_a_level_without_results_does_not_cost_the_whole_factor(analyzed):
+    found = analyzed({"T": list("pppqqqrrr")}, [1, 2, 3, *[np.nan] * 3, 11, 12, 13], select="none")
+    assert found.data.untried == {"T": ("q",)}
+    assert [(pair.a, pair.b, round(pair.difference)) for pair in found.checks.comparisons["T"].pairs] == [
+        ("p", "r", -10)
+    ]
+
+
+def test_an_excluded_run_is_as_if_it_had_no_result(analyzed, reactor_data):
+    columns, y = reactor_data
+    emptied = analyzed(columns, np.where(np.arange(32) == 4, np.nan, y))
+    assert analyzed(columns, y, exclude=(5,)).fit.coefficients == pytest.approx(emptied.fit.coefficients)
+
+
+@settings(derandomize=True, max_examples=8, deadline=None)
+@given(st.permutations(range(40)), st.sampled_from(["aicc", "cv"]))
+def test_the_order_of_rows_changes_nothing(analyzed, unbalanced, order, criterion):
+    columns, y, blocks = unbalanced
+    first = analyzed(columns, y, blocks, criterion=criterion)
+    shuffled = {name: values[order] for name, values in columns.items()}
+    again = analyzed(shuffled, y[order], {"Day": blocks["Day"][order]}, criterion=criterion)
+    assert (again.terms, again.clear_terms) == (first.terms, first.clear_terms)
+    assert again.ranking.values == pytest.approx(first.ranking.values)
+
+
+def test_a_mixture_keeps_its_linear_terms_and_is_judged_about_its_mean(analyzed):
+    blends = np.tile([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0.5, 0.5, 0], [0.5, 0, 0.5], [0, 0.5, 0.5]], (3, 1))
+    y = 100 + 12 * blends[:, 0] * blends[:, 1] + np.repeat([-0.2, 0, 0.2], 6)
+    found = analyzed(dict(zip("ABC", blends.T, strict=True)), y, factors={name: {"mixture": True} for name in "ABC"})
+    assert [term.name for term in found.terms] == ["A", "B", "C", "A*B"]
+    assert found.clear_terms == (Term.of("A", "B"),)
+    assert [c.estimate for c in found.coefficients.values()] == pytest.approx([100, 100, 100, 12])
+    assert found.checks.variation.r2 == pytest.approx(1 - 12 * 0.04 / (18 * y.var()))
