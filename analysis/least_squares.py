@@ -42,7 +42,7 @@ class LeastSquares:
 
     def score(self, terms: Sequence[Term]) -> Score:
         state = self._shrink_to(tuple(terms)) or self._remainders(terms)
-        return self._score(state.rss, state.rank)
+        return self.score_of(state.rss, state.rank)
 
     def entry(self, terms: Sequence[Term], candidates: Sequence[Term]) -> Array:
         return log_f_tail(*self._entry_statistics(terms, self._places(candidates)))
@@ -119,7 +119,7 @@ class LeastSquares:
         return Fit(
             model=self.data.candidates.with_terms(terms),
             distribution=Normal(math.sqrt(variance), df),
-            score=self._score(rss, rank),
+            score=self.score_of(rss, rank),
             coefficients=coefficients,
             covariance=variance * (root.T @ root),
             df=df,
@@ -157,7 +157,7 @@ class LeastSquares:
             found[name] = full.rank - without.rank, without.rss - full.rss
         return found
 
-    def _score(self, rss: float, rank: int) -> Score:
+    def score_of(self, rss: float, rank: int) -> Score:
         """All perfect fits get one likelihood, so that the smallest of them wins and rounding error decides nothing."""
         n = len(self.data)
         log_likelihood = -n / 2 * (math.log(2 * math.pi * max(rss, self._nothing) / n) + 1)

@@ -41,6 +41,10 @@ class Settings:
             if (given := getattr(self, name)) is not None:
                 word = str(given).replace("_", "-")
                 object.__setattr__(self, name, resolve(word, get_args(choices), f"--{name} choice"))
+        if not all(isinstance(text, str) for text in (self.model or "", *self.force)):
+            raise DoeplanError('--model and --force take text, as in "A + B + A*B" and "A*B".')
+        if not all(isinstance(run, Integral) for run in self.exclude):
+            raise DoeplanError(f"--exclude takes run numbers, such as 7, not {listing(self.exclude):.60}.")
         self._check_numbers()
         self._check_pairings()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from analysis.searches.path import Rules
-from studyspec.arrays import IntArray
+from studyspec.arrays import BoolArray, IntArray
 from studyspec.terms import Term
 
 
@@ -24,7 +24,8 @@ class Membership:
         ]
         self._parent, self._child = np.array(links, dtype=np.int64).reshape(-1, 2).T
         n_parents = np.bincount(self._child, minlength=len(candidates))
-        self._spare = -(n_parents if rules.heredity == "strong" else np.minimum(n_parents, 1))  # parents in − needed
+        self._needed = n_parents if rules.heredity == "strong" else np.minimum(n_parents, 1)
+        self._spare = -self._needed  # parents in the model, less those needed
         self._inside = np.zeros(len(candidates), dtype=bool)
         self._free = np.ones(len(candidates), dtype=bool)
         self._free[[place[term] for term in rules.forced]] = False
@@ -44,6 +45,10 @@ class Membership:
 
     def may_enter(self) -> IntArray:
         return (~self._inside & (self._spare >= 0)).nonzero()[0]
+
+    def orphans(self, inside: BoolArray) -> BoolArray:
+        """Those of the candidates marked `inside` that lack the parents that heredity asks for."""
+        return inside & (np.bincount(self._child, inside[self._parent], len(inside)) < self._needed)
 
     def may_leave(self) -> IntArray:
         removable = self._inside & self._free

@@ -29,7 +29,7 @@ def finding(response: ResponseAnalysis) -> Section:
         hint += " ± is a 95% margin."
     if possible := possible_terms(response):
         names = listing(response.label(term) for term in possible)
-        text.append(f"Only possible: {names}. Chance alone often gives as much, so confirm before you act on it.")
+        text.append(f"Only possible: {names}. Chance alone often gives as much, so confirm before you act.")
     rivals = [term for terms in verdict.contested.values() for term in terms]
     seen = [*verdict.clear, *verdict.overlooked, *verdict.contested, *rivals, *possible]
     seen += [alias for chain in response.aliasing.chains if set(chain) & set(seen) for alias in chain]
@@ -51,15 +51,21 @@ def is_constant(response: ResponseAnalysis) -> bool:
 
 
 def possible_terms(response: ResponseAnalysis) -> list[Term]:
-    """The model's terms that are not clear but have some support of their own, unlike a parent that is only carried."""
-    settled = {*response.clear_terms, *response.verdict.contested, *response.aliasing.squares}
-    terms = [term for term in response.terms if term not in settled and term not in blending_terms(response.data.runs)]
+    """Terms that are not clear but have some support of their own, unlike a parent that is only carried."""
+    verdict, data = response.verdict, response.data
+    settled = {*verdict.clear, *verdict.overlooked, *verdict.contested, *response.aliasing.squares}
+    settled |= set(blending_terms(data.runs))
+    terms = [term for term in response.terms if term not in settled]
     if response.penalized:
         return [] if response.settings.select == "ridge" else terms
     if response.fit.df <= 0 and (lenth := response.checks.lenth):
         return [term for term in terms if abs(lenth.effects.get(term, 0)) > lenth.me]
     limit = 0.05 if response.settings.select == "none" else 0.15
-    return [term for term in terms if response.tests[term.name].p_value < limit]
+    terms = [term for term in terms if response.tests[term.name].p_value < limit]
+    # In a small study the criterion can shut out a main effect that would pass its own test.
+    outside = [term for term in data.candidates.terms if len(term) == 1 and term not in {*settled, *response.terms}]
+    log_p = response.fitter.entry(response.terms, outside) if outside else []
+    return terms + [term for term, value in zip(outside, log_p, strict=True) if value < math.log(0.05)]
 
 
 def _clear(response: ResponseAnalysis) -> Iterator[str]:

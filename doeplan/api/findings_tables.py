@@ -77,7 +77,7 @@ def tests_table(response: ResponseAnalysis, verdict: bool = False) -> Section | 
     components = response.data.runs.study.components
     rows = [
         [
-            response.label(terms[name]) if name in terms else f"{name} (block)",
+            response.label(terms[name]) if name in terms else name,
             *_test_cells(test),
             "clear" if verdict and terms.get(name) in response.clear_terms else None,
         ]
@@ -87,7 +87,7 @@ def tests_table(response: ResponseAnalysis, verdict: bool = False) -> Section | 
     statistic = "F" if any(test.den_df is not None for test in response.tests.values()) else "χ²"
     hint = "Each term is tested with all the others in the model (type III)."
     if response.settings.select != "none":
-        hint += " These p-values ignore the search, so they flatter."
+        hint += " These p-values ignore the search, so they look stronger than they are."
     return (
         _table(response, "tests", ["Term", "df", "Error df", statistic, "p-value", "Verdict"], rows, hint)
         if rows
