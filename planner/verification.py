@@ -35,6 +35,12 @@ def verify(layout: Layout, runs: Runs) -> None:
             f'design.type: the design "{layout.title}" fails its check that {listing(broken)}. '
             'Give the factors finer steps, or use type = "optimal".'
         )
+    size = study.design.block_size
+    if size and layout.block is not None and (largest := np.bincount(layout.block).max()) > size:
+        raise DoeplanError(
+            f'design.block_size: "{layout.title}" needs room for {largest} runs in a block, not {size}. '
+            "Raise block_size, or give the number of blocks instead."
+        )
     _verify_model(layout, runs)
 
 
@@ -56,20 +62,18 @@ def _verify_model(layout: Layout, runs: Runs) -> None:
 
 def lost_terms(model: Model, points: Array, groupings: Sequence[IntArray] = ()) -> list[Term]:
     """The terms that cannot be estimated beside the earlier ones and the groupings, which are balanced if several."""
-    if model.width <= len(points) and _plainly_estimable(model, points, groupings):
+    columns = model.matrix(points)
+    # Of the groups' own columns, only the part that the model's columns reach matters, however many groups there are.
+    between = [group_means(columns, labels) - columns.mean(axis=0) for labels in groupings]
+    if model.width <= len(points) and _plainly_independent(columns - sum(between), np.linalg.norm(columns, axis=0)):
         return []
-    indicators = [labels[:, None] == np.unique(labels) for labels in groupings]
-    nuisance = np.hstack([np.empty((len(points), 0)), *(each[:, 1:] - each[:, :1] * 1.0 for each in indicators)])
-    kept = set(estimable_terms(model, points, nuisance))
+    nuisance = np.hstack([columns[:, :0], *between])
+    kept = set(estimable_terms(model, points, nuisance[:, np.abs(nuisance).max(axis=0) > 1e-10]))
     return [term for term in model.terms if term not in kept]
 
 
-def _plainly_estimable(model: Model, points: Array, groupings: Sequence[IntArray]) -> bool:
-    """One Cholesky factor settles nearly every design, however many blocks it has."""
-    columns = model.matrix(points)
-    lengths = np.linalg.norm(columns, axis=0)
-    for labels in groupings:
-        columns = columns - group_means(columns, labels) + columns.mean(axis=0)
+def _plainly_independent(columns: Array, lengths: Array) -> bool:
+    """One Cholesky factor settles nearly every design."""
     try:
         kept = np.linalg.cholesky(columns.T @ columns).diagonal()
     except np.linalg.LinAlgError:
@@ -78,15 +82,15 @@ def _plainly_estimable(model: Model, points: Array, groupings: Sequence[IntArray
 
 
 def group_sums(columns: Array, labels: IntArray) -> Array:
-    """Groups by columns."""
-    sums = np.zeros((int(labels.max()) + 1, columns.shape[1]))
-    np.add.at(sums, labels, columns)
-    return sums
+    """A row for each group, in the order of their labels."""
+    order = np.argsort(labels, kind="stable")
+    return np.add.reduceat(columns[order], np.flatnonzero(np.diff(labels[order], prepend=-1)))
 
 
 def group_means(columns: Array, labels: IntArray) -> Array:
     """Each row replaced by the mean of its group."""
-    return np.asarray(group_sums(columns, labels)[labels] / np.bincount(labels)[labels, None])
+    _, index, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    return np.asarray((group_sums(columns, index) / sizes[:, None])[index])
 
 
 def level_numbers(points: Array) -> IntArray:
@@ -107,3 +111,11 @@ def balanced_in_pairs(n_runs: int) -> Promise:
         return bool(sizes.min() > 1 and (even | (owner[:, None] == owner)).all())
 
     return Promise("any two factors meet equally often in each pair of settings", holds)
+
+
+def all_different(n_runs: int) -> Promise:
+    def holds(layout: Layout) -> bool:
+        rows = layout.points[:n_runs]
+        return bool(np.diff(rows[np.lexsort(rows.T)], axis=0).any(axis=1).all())
+
+    return Promise("no run of a replicate is the same as another", holds)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -44,17 +44,17 @@ class ColumnSearch:
     resolution: int = 3
     hard: Sequence[int] = ()  # their columns span at most `most_plots` vectors, and no other factor's lies there
     most_plots: int = 0
+    n_blocks: int = 1  # the vectors below this power of the prime are kept for the blocks
 
     def columns(self, best: Sequence[int] | None) -> list[int] | None:
         """None where the search finds no such fraction."""
         space = self.space
-        if space.size > MOST_SEARCHED_RUNS or len(self._effects) >= space.size:
+        if space.size > MOST_SEARCHED_RUNS or len(self._effects) + self.n_blocks > space.size:
             return None
-        if best is not None:
-            pool = np.array(best)
-            for order in (pool, pool[::-1]):
-                if (found := self._backtrack(lambda columns, free: order[free[order]])) is not None:  # noqa: B023
-                    return list(found.tolist())
+        pool = np.array(best or [], dtype=np.int64)
+        for order in (pool, pool[::-1]) if best and self.n_blocks == 1 else ():
+            if (found := self._backtrack(partial(_among, order))) is not None:
+                return list(found.tolist())
         trials = [self._backtrack(choices) for choices in (self._least_aberration_first, self._lowest_first)]
         polished = [self._polish(found) for found in trials if found is not None]
         whole = [found for found in polished if len(space.basis(found)) == space.dimension]
@@ -85,7 +85,7 @@ class ColumnSearch:
         effects = self._effects[~self._effects[:, waiting].any(axis=1)]
         others = np.where(np.arange(self.n_factors) == factor, UNPLACED, columns)
         vectors = space.number(effects @ space.digits[others])
-        taken = space.vectors == 0
+        taken = space.vectors < self.n_blocks
         taken[vectors[effects[:, factor] == 0]] = True
         offsets = vectors[effects[:, factor] == 1]
         free = ~taken[space.add(offsets[:, None], space.vectors[None])].any(axis=0)
@@ -125,7 +125,8 @@ class ColumnSearch:
     def _lowest_first(self, columns: IntArray, free: BoolArray) -> IntArray:
         """Packs the columns tightly, which finds product arrays and lexicodes. All new dimensions are alike."""
         directions = self.space.directions
-        beyond = self.space.prime * self.space.units[self.space.units <= columns.max()].max(initial=0) or 1
+        used = self.space.units <= max(columns.max(), self.n_blocks - 1)
+        beyond = self.space.prime ** np.count_nonzero(used)
         return directions[free[directions] & (directions <= beyond)]
 
     def _least_aberration_first(self, columns: IntArray, free: BoolArray) -> IntArray:
@@ -152,3 +153,7 @@ class ColumnSearch:
             if (columns == before).all():
                 break
         return columns
+
+
+def _among(pool: IntArray, columns: IntArray, free: BoolArray) -> IntArray:
+    return pool[free[pool]]

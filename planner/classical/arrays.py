@@ -29,7 +29,7 @@ def known_arrays(n_runs: int, wanted: frozenset[int]) -> tuple[IntArray, ...]:
         useful = np.array([any(size % level == 0 for level in wanted) for size in sizes.tolist()], dtype=bool)
         array, sizes = array[:, useful], sizes[useful]
         if useful.any() and found.setdefault(tuple(sorted(sizes.tolist())), array) is array:
-            # A column of s levels can make way for any array in s runs. The largest goes first, then the others in turn.
+            # A column of s levels can make way for any array in s runs. Unwanted ones go largest first.
             for size, column in zip(*np.unique(sizes, return_index=True), strict=True):
                 if size < n_runs and (size in wanted or size == max(set(sizes.tolist()) - wanted)):
                     rest = np.delete(array, column, axis=1)

@@ -1,8 +1,9 @@
 """What most classical designs share: replicates, centre points, blocks, whole plots and the model."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -11,13 +12,16 @@ from planner.classical.centre import with_centre_points
 from planner.classical.models import asked_model, planned_model
 from planner.classical.regular import Regular
 from planner.classical.settings import check_size, setting_remarks
-from planner.classical.splitting import regular_split, split_plots
+from planner.classical.splitting import Split, regular_split, split_plots
 from planner.layout import Layout, Promise
 from planner.verification import lost_terms
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError
 from studyspec.study import Study
 from studyspec.wording import counted, listing
+
+MOST_SIZES_TRIED = 8
+MOST_SPLITS = 8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -41,22 +45,36 @@ def assemble(study: Study, rng: np.random.Generator, base: Base) -> Layout:
     n_centre = _centre_count(study, base)
     n_runs = len(base.points) * design.replicates + n_centre
     check_size(n_runs, "Use fewer replicates or centre points.")
-    points, n_blocks = np.tile(base.points, (design.replicates, 1)), block_count(study, n_runs)
-    whole_plot = None
+    copies, n_blocks = np.tile(base.points, (design.replicates, 1)), block_count(study, n_runs)
     if study.hard_to_change:
-        block, whole_plot, remarks = split_plots(study, points, base.regular, n_blocks)
-    else:
-        block, remarks = _blocks(study, rng, base, points, n_blocks)
-    if n_centre:
-        points, groups, said = with_centre_points(
-            study, points, block if whole_plot is None else whole_plot, n_centre, base.centre
-        )
-        if whole_plot is None:
-            block = groups
-        else:
-            block, whole_plot = block[np.unique(whole_plot, return_index=True)[1]][groups], groups
-        remarks += said
-    return finished(study, base, points, block, whole_plot, remarks)
+        block, plot, remarks = split_plots(study, copies, base.regular, n_blocks)
+        points, whole_plot, said = with_centre_points(study, copies, plot, n_centre)
+        block = block[np.unique(plot, return_index=True)[1]][whole_plot]
+        return finished(study, base, points, block, whole_plot, [*remarks, *said])
+    model = asked_model(study) or study.model("main")
+    for block, remarks in _blockings(study, base, copies, n_blocks):  # noqa: B007
+        # The blocks of a replicate stay next to each other, so that a study cut short still has whole replicates.
+        first_copy = np.unique(block, return_index=True)[1] // len(base.points)
+        drawn = np.argsort(np.lexsort([rng.random(n_blocks), first_copy]))[block]
+        points, drawn, said = with_centre_points(study, copies, drawn, n_centre, base.centre)
+        if n_blocks == 1 or model.width + n_blocks - 1 > n_runs or not lost_terms(model, points, [drawn]):
+            break
+    return finished(study, base, points, drawn, None, [*remarks, *said])
+
+
+def smallest(study: Study, rng: np.random.Generator, bases: Iterable[Base]) -> Layout:
+    """The first of these designs, in rising size, that has room for the study's model and blocks; else the first."""
+    layouts = []
+    for base in islice(bases, MOST_SIZES_TRIED):
+        n_runs = len(base.points) * study.design.replicates + (study.design.center_points or 0)
+        if study.design.runs is None and n_runs < 2 * (study.design.n_blocks or 1):
+            continue
+        layouts.append(layout := assemble(study, rng, base))
+        if not lost_terms(layout.model, layout.points, [] if layout.block is None else [layout.block]):
+            return layout
+    if not layouts:
+        raise DoeplanError("design.blocks: these are too many blocks for this type. Use fewer, or add replicates.")
+    return layouts[0]
 
 
 def finished(
@@ -121,20 +139,8 @@ def _centre_count(study: Study, base: Base) -> int:
     return min(count, room)
 
 
-def _blocks(
-    study: Study, rng: np.random.Generator, base: Base, points: Array, count: int
-) -> tuple[IntArray, list[str]]:
-    """The first blocking that lets the study's model be estimated, or else the last one tried."""
-    model = asked_model(study)
-    for block, remarks in _blockings(study, base, points, count):  # noqa: B007
-        if count == 1 or model is None or not lost_terms(model, points, [block]):
-            break
-    # The blocks of a replicate stay next to each other, so that a study cut short still has whole replicates.
-    first_copy = np.unique(block, return_index=True)[1] // len(base.points)
-    return np.argsort(np.lexsort([rng.random(count), first_copy]))[block], remarks
-
-
 def _blockings(study: Study, base: Base, points: Array, count: int) -> Iterator[tuple[IntArray, list[str]]]:
+    """Ways to block all the replicates, the best first; the later ones are for a model that the earlier would spoil."""
     replicates = study.design.replicates
     sets = math.gcd(count, replicates)  # each set of replicates has blocks of its own
     parts, own_set = count // sets, np.arange(len(points)) * sets // len(points)
@@ -142,21 +148,37 @@ def _blockings(study: Study, base: Base, points: Array, count: int) -> Iterator[
         complete = "Each block holds every run of the design: these are randomized complete blocks."
         yield own_set, [complete] * (count > 1)
         return
-    if split := regular_split(study, base.regular, parts):
-        remark = f"The blocks are formed on {listing(split[1])}, so those effects are given up."
-        yield own_set * parts + np.tile(split[0], replicates), [remark]
+    if count > len(points):
+        raise DoeplanError(f"design.blocks: {count} are too many for this design. Use {len(points) // 2} or fewer.")
+    split = regular_split(study, base.regular, parts)
+    if split and not split.pairs:
+        remark = f"The blocks are formed by giving up {listing(split.effects)}."
+        yield own_set * parts + np.tile(split.labels, replicates), [remark]
+    elif split and sets == replicates:
+        yield _partially_confounded(study, base, split, parts)
     elif base.published_blocks and (labels := base.published_blocks(parts)) is not None:
         yield own_set * parts + np.tile(labels, replicates), []
     model, units = low_order_model(study, points), base.units
     if asked := asked_model(study):
         model = model.with_terms(dict.fromkeys([*model.terms, *asked.terms]))
-    if count > len(points):
-        raise DoeplanError(
-            f"design.blocks: {count} blocks are too many for this design. Use {len(points) // 2} or fewer."
-        )
     if units is not None:
         units = (np.arange(replicates)[:, None] * (units.max() + 1) + units).ravel()
         if units.max() >= count - 1:
             yield search_groups(model, points, count, units=units), []
     yield search_groups(model, points, count), []
     yield search_groups(model, points, count, main_weight=1), []  # very small blocks must share the loss around
+
+
+def _partially_confounded(study: Study, base: Base, first: Split, parts: int) -> tuple[IntArray, list[str]]:
+    """Where blocks cost two-factor interactions, each replicate gives up others than those before it."""
+    splits, replicates = [first], study.design.replicates
+    while len(splits) < min(replicates, MOST_SPLITS):
+        spare = [pair for split in splits for pair in split.pairs]
+        if not (other := regular_split(study, base.regular, parts, spare=spare)) or set(other.pairs) <= set(spare):
+            break
+        splits.append(other)
+    labels = [copy * parts + splits[copy % len(splits)].labels for copy in range(replicates)]
+    remark = f"The blocks are formed by giving up {listing(first.effects)}"
+    if len(splits) > 1:
+        remark += " in the first replicate, and other effects in the next, so that they make up for each other"
+    return np.concatenate(labels), [f"{remark}."]

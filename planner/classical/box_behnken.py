@@ -33,9 +33,8 @@ def box_behnken(study: Study, rng: np.random.Generator, progress: Progress) -> L
             "Use 1 or more, or remove this key."
         )
     remarks = ["No run has all factors at their extremes, so predictions in the corners are the least sure."]
-    if (study.design.n_blocks or 1) > 1 and count in ORTHOGONAL_BLOCKS:
-        if ORTHOGONAL_BLOCKS[count] * study.design.replicates % (study.design.n_blocks or 1):
-            remarks.append(f"With blocks = {ORTHOGONAL_BLOCKS[count]}, the blocks would be clear of every effect.")
+    if count in ORTHOGONAL_BLOCKS and ORTHOGONAL_BLOCKS[count] * study.design.replicates % (study.design.n_blocks or 1):
+        remarks.append(f"With blocks = {ORTHOGONAL_BLOCKS[count]}, the blocks would be clear of every effect.")
     base = Base(
         title=f"Box-Behnken, {count} factors",
         points=surface.points(coded),

@@ -15,6 +15,8 @@ def with_centre_points(
     study: Study, points: Array, groups: IntArray, count: int, centre: Array | None = None
 ) -> tuple[Array, IntArray, list[str]]:
     """The runs and their groups with `count` centre points at the end, each in the smallest group so far."""
+    if not count:
+        return points, groups, []
     queue = [(size, group) for group, size in enumerate(np.bincount(groups).tolist())]
     heapq.heapify(queue)
     homes = np.sort([heapq.heapreplace(queue, (queue[0][0] + 1, queue[0][1]))[1] for _ in range(count)])

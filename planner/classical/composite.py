@@ -12,7 +12,7 @@ from planner.classical.assembly import Base, assemble, finished, wrong_runs
 from planner.classical.centre import centre_points
 from planner.classical.generators import principal_levels
 from planner.classical.regular import Regular
-from planner.classical.settings import check_size, dialled, reaches
+from planner.classical.settings import check_size, reaches
 from planner.classical.surface import Surface
 from planner.layout import Layout
 from studyspec.arrays import Array, IntArray
@@ -61,7 +61,11 @@ def central_composite(study: Study, rng: np.random.Generator, progress: Progress
     cube, blockings = _cube(study, count, copies)
     n_cube, n_axial = (runs * copies * design.replicates for runs in (cube.space.size, 2 * count))
     n_centre = _usual_centres(count, copies) if design.center_points is None else design.center_points
-    for style in [design.alpha] if design.alpha else ["orthogonal" if blockings else "rotatable", "face"]:
+    asked = design.alpha
+    if asked == "orthogonal" and (design.n_blocks or 1) > 1 and design.replicates % (design.n_blocks or 1) == 0:
+        asked = None  # complete blocks are orthogonal at any alpha
+    styles: list[str | float] = [asked] if asked else ["orthogonal" if blockings else "rotatable", "face"]
+    for style in styles:
         alpha, blocking = _alpha(style, blockings, count, cube.space.size, n_cube, n_axial, n_centre)
         scale = max(alpha, 1) if design.inscribed else 1
         levels = np.array([-alpha, -1, 0, 1, alpha]) / scale
@@ -69,13 +73,14 @@ def central_composite(study: Study, rng: np.random.Generator, progress: Progress
             break
     signs = 2.0 * principal_levels(cube.space, [column for (column,) in cube.columns]) - 1
     coded = np.vstack([signs, alpha * np.kron(np.eye(count), [[-1], [1]])]) / scale
-    extra = count - cube.space.dimension
+    points, extra = surface.points(coded), count - cube.space.dimension
+
     base = Base(
         title=f"Central composite, {STYLES.get(str(style), 'as asked')} (alpha {number(alpha)})"
         + f", on a 2^({count}-{extra}) cube" * bool(extra),
-        points=surface.points(coded),
+        points=points,
         richest_model="quadratic",
-        remarks=[*_remarks(study, surface, style, alpha), *surface.remarks],
+        remarks=[*_remarks(study, surface.names[0], points, style, alpha), *surface.remarks],
         centre_points=_usual_centres(count, copies),
         promises=(surface.symmetric(len(coded) * copies),),
     )
@@ -117,6 +122,8 @@ def _blockings(study: Study, cube: Regular, copies: int) -> Iterator[Blocking]:
     n_runs = (cube.space.size + 2 * count) * copies * design.replicates
     usual = _usual_centres(count, copies)
     n_blocks = block_count(study, n_runs + (usual if design.center_points is None else design.center_points))
+    if design.replicates % n_blocks == 0:  # complete blocks
+        return
     n_centre = design.center_points
     if n_centre is None:
         n_centre = math.ceil(usual / n_blocks / copies) * n_blocks * copies
@@ -143,8 +150,8 @@ def _alpha(
     if style == "orthogonal":
         if not blockings:
             raise DoeplanError(
-                'design.alpha: "orthogonal" makes blocks orthogonal to the model, and needs the axial runs in one block '
-                "and the cube in 1, 2, 4, ... others that spare its interactions. Use blocks = 2, which always works; "
+                'design.alpha: "orthogonal" is about blocks: the axial runs in one, and the cube in 1, 2, 4, ... '
+                "others that spare its interactions. Use blocks = 2, which always works; "
                 'or alpha = "uncorrelated" for squared terms that are orthogonal to each other.'
             )
         return blockings[0].orthogonal_alpha(n_cube, n_axial, count), blockings[0]
@@ -168,28 +175,32 @@ def _in_blocks(study: Study, base: Base, blocking: Blocking, count: int, copies:
     centres = np.full((sets, parts + 1), blocking.cube_centres)
     centres[:, -1] = np.bincount(np.arange(blocking.axial_centres) % sets, minlength=sets)
     added: Array = points[:0]
-    remarks = ["The cube comes first and the axial runs last: if the cube shows no curvature, you may stop there."]
+    remarks = []
+    if sets == 1 and blocking.cube_centres:
+        remarks.append(
+            "The cube comes first and the axial runs last: if the cube shows no curvature, you may stop there."
+        )
     if centres.any():
         added, said = centre_points(study, int(centres.sum()))
         remarks += said
     block = np.append(block, np.repeat(np.arange(centres.size), centres.ravel()))
-    return finished(study, base, np.vstack([points, added]), block, None, remarks[sets > 1 :])
+    return finished(study, base, np.vstack([points, added]), block, None, remarks)
 
 
-def _remarks(study: Study, surface: Surface, style: str | float, alpha: float) -> Iterator[str]:
-    name = surface.names[0]
-    factor = study.factors[name]
+def _remarks(study: Study, name: str, points: Array, style: str | float, alpha: float) -> Iterator[str]:
+    """`name` is the factor that serves as the example."""
+    settings = [plain(value) for value in np.unique(points[:, list(study.factors).index(name)])]
     if style == "face" and study.design.alpha is None:
         yield "The factors' steps or levels do not allow five settings of each, so the axial runs lie at low and high."
     if alpha > 1 and study.design.inscribed:
-        inner = listing(map(plain, dialled(factor, np.array([-1, 1]) / alpha)))
+        inner = listing([settings[1], settings[-2]])
         yield (
             f"The design is inscribed: no run lies outside low and high. Only the axial runs, which move one factor at "
             f"a time, reach those limits; the others stay within them ({name} at {inner}). "
             'alpha = "face" uses the corners too, and inscribed = false goes beyond the limits.'
         )
     elif alpha > 1:
-        outer = listing(map(plain, dialled(factor, np.array([-alpha, alpha]))))
+        outer = listing([settings[0], settings[-1]])
         yield f"The axial runs lie outside low and high ({name} at {outer}). Make sure that they can be run safely."
     if style == "uncorrelated":
         yield "This alpha makes the estimates of the squared terms uncorrelated with each other."

@@ -1,8 +1,11 @@
 """Definitive screening designs (Jones and Nachtsheim, 2011) from conference matrices (Xiao, Lin and Bai, 2012)."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 
-from planner.classical.assembly import Base, assemble, wrong_runs
+from planner.classical.assembly import Base, chosen_size, smallest
 from planner.classical.matrices import LARGEST_ORDER, conference
 from planner.classical.settings import LEEWAY, placed
 from planner.layout import Layout, Promise
@@ -17,31 +20,42 @@ LEAST_FACTORS = 3
 
 def definitive_screening(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
     two_level = _two_level(study)
-    count, n_centre = len(two_level), 2 if two_level.any() else 1
-    matrix = _conference(study, n_centre)
-    order = len(matrix)
-    # The conference matrix's first column has all one sign, which is harmless once it is folded over.
+    n_centre, asked = 2 if two_level.any() else 1, study.design.runs
+    matrices = _conferences(len(two_level))
+    if asked:
+        order = min((asked - n_centre) // 2, LARGEST_ORDER)
+        near = list(islice(_conferences(max(len(two_level), order - 4)), 5))
+        sizes = sorted({2 * len(matrix) + n_centre for matrix in [next(matrices), *near]})
+        chosen_size(study, f"definitive screening of these {len(two_level)} factors", sizes)
+        matrices = islice(_conferences(order), 1)
+    return smallest(study, rng, (_base(study, matrix, two_level, n_centre) for matrix in matrices))
+
+
+def _conferences(least: int) -> Iterator[Array]:
+    """Matrices of rising order. The unused columns of a larger one give the extra runs."""
+    return (matrix for order in range(least, LARGEST_ORDER + 1) if (matrix := conference(order)) is not None)
+
+
+def _base(study: Study, matrix: Array, two_level: BoolArray, n_centre: int) -> Base:
+    order, count = len(matrix), len(two_level)
     half = np.vstack([matrix[:, :count], np.zeros(count)])
     _fill_zeros(half, two_level)
     coded = np.vstack([half, -half[: order + n_centre - 1]])
-    remarks = [
-        "Main effects are clear of all two-factor interactions and of curvature, and each factor's curvature shows."
-    ]
+    remarks = ["Main effects are clear of all two-factor interactions and of curvature."]
     if names := [name for name, flag in zip(study.factors, two_level, strict=True) if flag]:
-        remarks.append(f"With only two levels of {listing(names)}, the main effects are very slightly correlated.")
+        remarks.append(f"With only two levels of {listing(names)}, the main effects are slightly correlated.")
     if order < count + 2:
-        larger = next(size for size in range(order + 2, 2 * order + 4, 2) if conference(size) is not None)
-        remarks.append(
-            f"runs = {2 * larger + n_centre} would measure the noise, and make it easier to tell what is real."
-        )
-    base = Base(
-        title=f"Definitive screening, {count} factors in {len(coded)} runs",
+        larger = 2 * len(next(_conferences(order + 1))) + n_centre
+        remarks.append(f"runs = {larger} would measure the noise, and make it easier to tell what is real.")
+    if (n_blocks := study.design.n_blocks or 1) > 1 and not study.design.center_points:
+        remarks.append(f"center_points = {n_blocks - 1} would keep a difference between blocks apart from curvature.")
+    return Base(
+        title=f"Definitive screening, {count} factors",
         points=placed(study, coded),
         remarks=remarks,
         units=np.arange(len(coded)) % (order + 1),  # mirror images in one block keep it off the main effects
         promises=(_definitive(len(coded), ~two_level),),
     )
-    return assemble(study, rng, base)
 
 
 def _two_level(study: Study) -> BoolArray:
@@ -58,20 +72,6 @@ def _two_level(study: Study) -> BoolArray:
             'setting. Use type = "factorial", "fractional" or "central-composite".'
         )
     return two_level
-
-
-def _conference(study: Study, n_centre: int) -> Array:
-    """The smallest matrix, or the larger one that `runs` asks for: its unused columns give the extra runs."""
-    count, asked = len(study.factors), study.design.runs
-    least = next(matrix for order in range(count, LARGEST_ORDER) if (matrix := conference(order)) is not None)
-    if asked is None:
-        return least
-    order, odd = divmod(asked - n_centre, 2)
-    if odd or order < count or (matrix := conference(order)) is None:
-        near = [size for size in range(max(count, order - 6), order + 7) if conference(size) is not None]
-        sizes = [2 * size + n_centre for size in sorted({len(least), *near})]
-        raise wrong_runs(study, f"definitive screening of these {count} factors", sizes)
-    return matrix
 
 
 def _fill_zeros(half: Array, two_level: BoolArray) -> None:

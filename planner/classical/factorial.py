@@ -10,7 +10,8 @@ from planner.classical.assembly import Base, assemble, wrong_runs
 from planner.classical.galois import Space, prime_factors
 from planner.classical.regular import Regular
 from planner.classical.settings import all_combinations, at_levels, level_counts
-from planner.layout import Layout, Promise
+from planner.layout import Layout
+from planner.verification import all_different
 from studyspec.arrays import IntArray
 from studyspec.progress import Progress
 from studyspec.study import Study
@@ -21,17 +22,12 @@ MOST_LEVELS_OF_A_RANGE = 50
 def factorial(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
     counts = _counts(study)
     levels = all_combinations(counts)
-
-    def complete(layout: Layout) -> bool:
-        rows = layout.points[: len(levels)]
-        return bool(np.diff(rows[np.lexsort(rows.T)], axis=0).any(axis=1).all())
-
     base = Base(
         title=f"Full factorial, {notation(counts)}",
         points=at_levels(study, levels),
         richest_model="quadratic",
         regular=list(_by_prime(counts, levels)),
-        promises=(Promise("each replicate holds every combination once", complete),),
+        promises=(all_different(len(levels)),),
     )
     return assemble(study, rng, base)
 

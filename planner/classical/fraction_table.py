@@ -4,8 +4,6 @@ For each number of runs s^n, one word for each number of factors from n + 1 up. 
 `Space(s, n).directions[i]` is a column.
 """
 
-# ruff: noqa: E501
-
 FRACTIONS = {
     4: """
         7

@@ -1,7 +1,7 @@
 """Regular fractions at two or three levels, by runs, by resolution or from generators."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from planner.classical.generators import generated, principal_levels, written
 from planner.classical.models import asked_interactions, asked_model
 from planner.classical.regular import Regular
 from planner.classical.settings import at_levels, level_counts
+from planner.classical.splitting import regular_split
 from planner.layout import Layout, Promise
 from planner.verification import balanced_in_pairs, level_numbers, lost_terms
 from studyspec.errors import DoeplanError
@@ -136,9 +137,14 @@ def _choose(study: Study, prime: int) -> tuple[Space, list[int], bool]:
     if design.runs and design.runs not in [space.size for space in spaces]:
         raise wrong_runs(study, name, [space.size for space in spaces])
     for space in spaces:
-        if space.size >= (design.runs or 0) and (found := next(_fractions(study, space), None)):
-            if design.runs in (None, space.size):
-                return space, *found
+        if space.size < (design.runs or 0):
+            continue
+        found = _fraction(study, space, _parts(study, space))
+        if not found and design.runs == space.size and _parts(study, space) > 1:
+            found = _fraction(study, space, 1)  # the blocks will then partly overlap some effects
+        if found and design.runs in (None, space.size):
+            return space, *found
+        if found:
             raise wrong_runs(study, f"{name} {_demands(study)}", [space.size])
     raise DoeplanError(
         f"design.type: doeplan finds no {name[2:]} {_demands(study)}. "
@@ -152,35 +158,43 @@ def _demands(study: Study) -> str:
         f"reaches resolution {design.resolution}": design.resolution,
         "estimates the model": design.model,
         "estimates every control-by-noise interaction": any(factor.noise for factor in study.factors.values()),
+        "leaves room for the blocks": design.blocks or design.block_size,
         f"fits in {design.whole_plots or 'its'} whole_plots": study.hard_to_change,
     }
     return f"that {listing(text for text, given in demands.items() if given) or 'has so many runs'}"
 
 
-def _fractions(study: Study, space: Space) -> Iterator[tuple[list[int], bool]]:
-    design, model = study.design, asked_model(study)
+def _parts(study: Study, space: Space) -> int:
+    """Into how many blocks a replicate of this size must be divided."""
+    design = study.design
+    n_runs = space.size * design.replicates + (design.center_points or 0)
+    count = design.n_blocks or math.ceil(n_runs / (design.block_size or n_runs))
+    return count // math.gcd(count, design.replicates)
+
+
+def _fraction(study: Study, space: Space, parts: int) -> tuple[list[int], bool] | None:
+    design, model, count = study.design, asked_model(study), len(study.factors)
     hard = [at for at, factor in enumerate(study.factors.values()) if factor.hard_to_change]
-    most_plots = math.gcd(design.whole_plots or space.size, space.size)
-    if len(hard) < len(study.factors):
-        most_plots = min(most_plots, space.size // space.prime)
-    if (model and model.width > space.size + (design.center_points or 0)) or len(hard) * (
-        space.prime - 1
-    ) >= most_plots:
-        return
+    most_plots = math.gcd(design.whole_plots or space.size, space.size // (space.prime if len(hard) < count else 1))
+    width = (model or study.model("main")).width
+    if width + parts - 1 > space.size or 2 * parts > space.size or len(hard) * (space.prime - 1) >= most_plots:
+        return None
+    n_blocks = parts if space.size % parts == 0 and not hard else 1  # other blocks are not regular
+    interactions = asked_interactions(study)
 
     def serves(columns: list[int]) -> bool:
         if hard and (_tied_to_plots(study, space, columns) or len(space.span(columns[at] for at in hard)) > most_plots):
             return False
-        return model is None or not lost_terms(model, at_levels(study, principal_levels(space, columns)))
+        split = regular_split(study, [Regular.fraction(space, columns)], n_blocks) if n_blocks > 1 else None
+        if n_blocks > 1 and split is None:
+            return False
+        blocks = [split.labels] if split else []
+        return model is None or not lost_terms(model, at_levels(study, principal_levels(space, columns)), blocks)
 
-    best = tabled(space, len(study.factors))
-    if best is not None:
+    if (best := tabled(space, count)) is not None:
         if design.resolution and (Regular.fraction(space, best).resolution or math.inf) < design.resolution:
-            return
-        if serves(best):
-            yield best, True
-    search = ColumnSearch(
-        space, len(study.factors), asked_interactions(study), design.resolution or 3, hard, most_plots
-    )
-    if (found := search.columns(best)) and serves(found):
-        yield found, sorted(found) == sorted(best or ())
+            return None
+        if serves(best) or count == space.dimension:  # the full factorial is the last resort
+            return best, True
+    found = ColumnSearch(space, count, interactions, design.resolution or 3, hard, most_plots, n_blocks).columns(best)
+    return (found, sorted(found) == sorted(best or ())) if found and serves(found) else None

@@ -36,7 +36,7 @@ def incomplete_block(study: Study, rng: np.random.Generator, progress: Progress)
         sizes = sorted({len(design) * times for design in known for times in (1, 2, 3)})[:3]
         raise DoeplanError(
             f"design.{'blocks' if study.design.blocks else 'runs'}: {count} treatments in blocks of {size} balance in "
-            f"{listing(sizes, 'or')} blocks ({listing((each * size for each in sizes), 'or')} runs), not in {n_blocks}. "
+            f"{listing(sizes, 'or')} blocks (at least {sizes[0] * size} runs), not in {n_blocks}. "
             'Use one of those, or type = "optimal", which comes as near to balance as it can.'
         )
     members = np.nonzero(design)[1].reshape(-1, size)

@@ -64,9 +64,9 @@ def graeco_latin(order: int) -> IntArray | None:
     if order in QUASI_DIFFERENCES:
         return _from_quasi_differences(order)
     for small in range(3, int(order**0.5) + 1):  # the product of MacNeish (1922)
-        if order % small == 0 and (left := graeco_latin(small)) is not None:
-            if (right := graeco_latin(order // small)) is not None:
-                return np.asarray((left[:, None] + small * right).reshape(-1, 4))
+        left, right = (None, None) if order % small else (graeco_latin(small), graeco_latin(order // small))
+        if left is not None and right is not None:
+            return np.asarray((left[:, None] + small * right).reshape(-1, 4))
     return None
 
 

@@ -77,13 +77,20 @@ def _swapped(table: Array, ranks: IntArray, rng: np.random.Generator, progress: 
     return ranks
 
 
-def farthest_points(candidates: Array, count: int, unrepeated: BoolArray) -> list[int]:
-    """Rows that lie far apart and share no value in the `unrepeated` columns; fewer if the candidates run out."""
-    distance = ((candidates - candidates.mean(axis=0)) ** 2).sum(axis=1)
+def farthest_points(candidates: Array, count: int, ranges: BoolArray) -> list[int]:
+    """Rows that lie far apart and share no value of the `ranges`; fewer if the candidates run out.
+
+    In the other columns, a level that is already ahead makes a row count as nearer than it is.
+    """
+    distance = ((candidates - candidates.mean(axis=0)) ** 2).sum(axis=1) + 1
+    uses = np.zeros((len(candidates), np.count_nonzero(~ranges)))
     chosen: list[int] = []
-    while len(chosen) < count and distance[row := int(distance.argmax())] > 0:
+    while len(chosen) < count and distance.any():
+        ahead = (uses - uses.min(axis=0)).sum(axis=1)
+        row = int((distance / (1 + ahead) ** 2).argmax())
         gaps = candidates - candidates[row]
-        to_new = np.einsum("ij,ij->i", gaps, gaps) * (gaps[:, unrepeated] != 0).all(axis=1)
+        to_new = np.einsum("ij,ij->i", gaps, gaps) * gaps[:, ranges].all(axis=1)
         distance = np.minimum(distance, to_new) if chosen else to_new
+        uses += gaps[:, ~ranges] == 0
         chosen.append(row)
     return chosen

@@ -7,12 +7,11 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from planner.classical.assembly import Base, assemble, wrong_runs
+from planner.classical.assembly import Base, chosen_size, smallest
 from planner.classical.crossing import crossed, part_of
-from planner.classical.models import asked_model
 from planner.classical.settings import LEEWAY, all_combinations, at_levels, level_counts
-from planner.layout import Layout, Promise
-from planner.verification import lost_terms
+from planner.layout import Layout
+from planner.verification import all_different
 from studyspec.arrays import Array
 from studyspec.errors import DoeplanError
 from studyspec.factors import TOLERANCE
@@ -23,26 +22,16 @@ from studyspec.study import Study
 from studyspec.wording import listing, number
 
 HIGHEST_DEGREE = 20
-MOST_SIZES_TRIED = 5
 
 
 def mixture(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
-    names, asked, model = study.components, study.design.runs, asked_model(study)
-    blend = part_of(study, names)
+    names, asked = study.components, study.design.runs
+    blend, process = part_of(study, names), part_of(study, [name for name in study.factors if name not in names])
     lows, room = _simplex(blend)
     counts = dict(zip(study.factors, level_counts(study), strict=True))
-    process = part_of(study, [name for name in study.factors if name not in names])
     outer = at_levels(process, all_combinations([counts[name] for name in process.factors]))
     designs = {size * len(outer): design for size, design in sorted(_designs(len(names)).items())}
-    if asked and asked not in designs:
-        raise wrong_runs(study, f"a lattice or centroid design of {len(names)} components", list(designs))
-    sizes = [asked] if asked else list(designs)[study.design.model is None :][:MOST_SIZES_TRIED] or list(designs)
-    for size in sizes:
-        title, build = designs[size]
-        shares = _dialled(blend, lows + room * build(), room)
-        points = crossed(study, names, shares, outer)
-        if model is None or not lost_terms(model, points):
-            break
+    chosen_size(study, f"a lattice or centroid design of {len(names)} components", list(designs))
     remarks = [f"Every blend is repeated at each setting of {listing(process.factors)}."] * bool(process.factors)
     if lows.any():
         remarks.append(f"Each component stays at or above its low; the design shares out the remaining {number(room)}.")
@@ -50,18 +39,20 @@ def mixture(study: Study, rng: np.random.Generator, progress: Progress) -> Layou
     if study.design.center_points:
         centre[np.isin(list(study.factors), names)] = _dialled(blend, (lows + room / len(names))[None], room)[0]
 
-    def distinct(layout: Layout) -> bool:
-        return len(np.unique(layout.points[: len(points)], axis=0)) == len(points)
+    def base(size: int) -> Base:
+        title, build = designs[size]
+        return Base(
+            title=title,
+            points=crossed(study, names, _dialled(blend, lows + room * build(), room), outer),
+            richest_model="quadratic",
+            remarks=remarks,
+            centre=centre,
+            promises=(all_different(size),),
+        )
 
-    base = Base(
-        title=title,
-        points=points,
-        richest_model="quadratic",
-        remarks=remarks,
-        centre=centre,
-        promises=(Promise("all of its blends differ", distinct),),
-    )
-    return assemble(study, rng, base)
+    # The pure components alone show no blending, so they are the choice only for a model that asks no more.
+    sizes = list(designs)[study.design.model is None :] or list(designs)
+    return smallest(study, rng, map(base, [asked] if asked else sizes))
 
 
 def _simplex(blend: Study) -> tuple[Array, float]:

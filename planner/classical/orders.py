@@ -25,7 +25,7 @@ def balanced_order(study: Study, rng: np.random.Generator, progress: Progress) -
             f'in every block, and take {MOST_TREATMENTS} at most. For smaller blocks use type = "incomplete-block".'
         )
     cycle = count * (1 + count % 2)
-    n_blocks = asked_blocks(study, count, cycle)
+    n_blocks = asked_blocks(study, count, cycle, complete=True)
     if n_blocks < 2:
         raise DoeplanError(
             f"design.blocks: one block cannot tell the treatments from their positions. At least 2 blocks "

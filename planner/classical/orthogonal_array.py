@@ -2,23 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import combinations, islice, product
+from itertools import chain, combinations, islice, product
 
 import numpy as np
 
 from planner.classical.aberration import space_of, tabled
 from planner.classical.arrays import holds, known_arrays
-from planner.classical.assembly import Base, assemble, wrong_runs
+from planner.classical.assembly import Base, smallest, wrong_runs
 from planner.classical.crossing import crossed, part_of
 from planner.classical.factorial import notation
 from planner.classical.galois import prime_factors
 from planner.classical.matrices import hadamard
-from planner.classical.models import asked_model
 from planner.classical.plackett_burman import screening_array
 from planner.classical.projection import least_aliased
 from planner.classical.settings import all_combinations, at_levels, level_counts
 from planner.layout import Layout, noise_terms
-from planner.verification import balanced_in_pairs, lost_terms
+from planner.verification import balanced_in_pairs
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError
 from studyspec.options import MOST_RUNS
@@ -26,31 +25,28 @@ from studyspec.progress import Progress
 from studyspec.study import Study
 
 LARGEST_SEARCHED = 256
-MOST_SIZES_TRIED = 8
+MOST_SIZES_OFFERED = 4
 
 
 def orthogonal_array(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
-    model, asked = asked_model(study), study.design.runs
-    points, title = None, ""
-    for points, title in islice(_designs(study, asked), MOST_SIZES_TRIED):  # noqa: B007
-        if asked or model is None or not lost_terms(model, points):
-            break
-    if points is None:
-        if sizes := sorted({len(points) for points, _ in islice(_designs(study, None), MOST_SIZES_TRIED)}):
-            raise wrong_runs(study, "an orthogonal array for these factors", sizes)
-        raise DoeplanError(
-            f"design.type: doeplan knows no orthogonal array for {notation(level_counts(study))} levels in up to "
-            f'{LARGEST_SEARCHED} runs. Use type = "optimal".'
-        )
-    remarks = [
-        "Any two factors meet equally often in each pair of levels, so the main effects are clear of each other."
-    ]
+    designs = _designs(study, study.design.runs)
+    if first := next(designs, None):
+        return smallest(study, rng, (_base(study, *design) for design in chain([first], designs)))
+    if sizes := sorted({len(points) for points, _ in islice(_designs(study, None), MOST_SIZES_OFFERED)}):
+        raise wrong_runs(study, "an orthogonal array for these factors", sizes)
+    raise DoeplanError(
+        f"design.type: doeplan knows no orthogonal array for {notation(level_counts(study))} levels in up to "
+        f'{LARGEST_SEARCHED} runs. Use type = "optimal".'
+    )
+
+
+def _base(study: Study, points: Array, title: str) -> Base:
+    remarks = ["Any two factors meet equally often in each pair of levels, so main effects are clear of each other."]
     if noise_terms(study):
         remarks.append("Each run of the control factors is repeated at each run of the noise factors.")
     elif len(points) % math.prod(level_counts(study)):
         remarks.append("Interactions can leak into the main effects, so confirm what this array finds.")
-    base = Base(title=title, points=points, remarks=remarks, promises=(balanced_in_pairs(len(points)),))
-    return assemble(study, rng, base)
+    return Base(title=title, points=points, remarks=remarks, promises=(balanced_in_pairs(len(points)),))
 
 
 def _designs(study: Study, n_runs: int | None) -> Iterator[tuple[Array, str]]:

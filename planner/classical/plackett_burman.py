@@ -1,9 +1,13 @@
 """Two-level screening designs in any multiple of four runs (Plackett and Burman, 1946)."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 
-from planner.classical.assembly import Base, assemble, wrong_runs
+from planner.classical.assembly import Base, smallest, wrong_runs
 from planner.classical.matrices import LARGEST_ORDER, hadamard
+from planner.classical.models import asked_model
 from planner.classical.projection import least_aliased
 from planner.classical.settings import at_levels
 from planner.layout import Layout
@@ -17,19 +21,27 @@ MOST_CHECKED_FACTORS = 130
 
 def plackett_burman(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
     count, asked = len(study.factors), study.design.runs
-    sizes = range(count // 4 * 4 + 4, LARGEST_ORDER + 1, 4)
-    least = next(size for size in sizes if hadamard(size) is not None)
-    if asked and (asked < least or asked not in sizes or hadamard(asked) is None):
-        near = [size for size in sizes if abs(size - min(asked, LARGEST_ORDER)) <= 12 and hadamard(size) is not None]
-        raise wrong_runs(study, f"a Plackett-Burman design for {count} factors", sorted({least, *near}))
-    levels = screening_array(asked or least, count)
-    base = Base(
-        title=f"Plackett-Burman, {count} factors in {len(levels)} runs",
+
+    def sizes(least: int) -> Iterator[int]:
+        first = max(least, count + 1)
+        return (size for size in range(first + -first % 4, LARGEST_ORDER + 1, 4) if hadamard(size) is not None)
+
+    if asked and asked != next(sizes(asked), None):
+        near = islice(sizes(min(asked, LARGEST_ORDER) - 8), 5)
+        raise wrong_runs(study, f"a Plackett-Burman design for {count} factors", sorted({next(sizes(0)), *near}))
+    model = asked_model(study)
+    least = model.width if model and model.width <= LARGEST_ORDER else 0
+    return smallest(study, rng, (_base(study, size) for size in ([asked] if asked else sizes(least))))
+
+
+def _base(study: Study, n_runs: int) -> Base:
+    levels = screening_array(n_runs, len(study.factors))
+    return Base(
+        title=f"Plackett-Burman, {n_runs}-run array",
         points=at_levels(study, levels),
         remarks=_remarks(levels),
-        promises=(balanced_in_pairs(len(levels)),),
+        promises=(balanced_in_pairs(n_runs),),
     )
-    return assemble(study, rng, base)
 
 
 def screening_array(n_runs: int, count: int) -> IntArray:

@@ -63,12 +63,14 @@ def placed(study: Study, coded: Array) -> Array:
     points = np.empty_like(coded)
     for column, (name, factor) in enumerate(study.factors.items()):
         levels, index = np.unique(coded[:, column], return_inverse=True)
-        settings = dialled(factor, levels)
+        # The ratio of the outer settings to the inner ones must hold too, so small ones get more decimals.
+        settings = dialled(factor, levels, PRECISION * min(1, 2 * np.abs(levels[levels != 0]).min() ** 2))
         if misfit(factor, levels, settings) > LEEWAY:
             key = "levels" if factor.levels else "step" if factor.step else "transform"
+            wanted = "below 0" if key == "transform" else f"at {listing(map(number, ideal(factor, levels)))}"
             raise DoeplanError(
-                f"factors.{name}.{key}: this design needs {name} at {listing(map(number, ideal(factor, levels)))}, "
-                f'and the {key} would not allow that. Change or remove the {key}, or use type = "optimal".'
+                f"factors.{name}.{key}: this design needs {name} {wanted}, and the {key} would not allow that. "
+                f'Change or remove the {key}, or use type = "optimal".'
             )
         points[:, column] = settings[index]
     return points
@@ -94,8 +96,8 @@ def spread(factor: Factor, count: int, name: str) -> Array:
         return ends(factor)
     if count > factor.n_settings:
         raise DoeplanError(
-            f"factors.{name}.{'levels' if factor.levels else 'step'}: {name} has {factor.n_settings} settings, and this "
-            f'design needs {count}. Allow more, or use type = "optimal".'
+            f"factors.{name}.{'levels' if factor.levels else 'step'}: {name} has {factor.n_settings} settings, and "
+            f'this design needs {count}. Allow more, or use type = "optimal".'
         )
     if factor.levels:
         return factor.grid()[np.linspace(0, len(factor.levels) - 1, count).round().astype(np.int64)]

@@ -4,6 +4,7 @@ import numpy as np
 
 from planner.classical.assembly import Base, assemble
 from planner.classical.maximin import farthest_points, latin_hypercube
+from planner.classical.models import asked_model
 from planner.classical.settings import spread
 from planner.layout import Layout, Promise
 from studyspec.arrays import Array, BoolArray
@@ -25,7 +26,7 @@ def space_filling(study: Study, rng: np.random.Generator, progress: Progress) ->
     remarks = ["The runs lie as far apart as the search could put them, and no range repeats a setting."]
     if region.is_box:
         settings = [_settings(name, factor, n_runs) for name, factor in study.factors.items()]
-        ranks = latin_hypercube(list(_scaled(study, np.column_stack(settings)).T), rng, progress)
+        ranks = latin_hypercube(list(_scaled(study, np.column_stack(settings), n_runs).T), rng, progress)
         points = np.take_along_axis(np.column_stack(settings), ranks, axis=0)
         if listed := [name for name, factor in study.factors.items() if 0 < len(factor.levels) < n_runs]:
             remarks.append(f"The levels of {listing(listed)} are used as evenly as the runs allow.")
@@ -46,8 +47,10 @@ def space_filling(study: Study, rng: np.random.Generator, progress: Progress) ->
 
 
 def _size(study: Study) -> int:
-    least = study.model(study.design.model or "main").width
-    n_runs = study.design.runs or max(RUNS_PER_FACTOR * len(study.factors), least + 1)
+    least = (asked_model(study) or study.model("main")).width
+    coarsest = min((int(f.n_settings) for f in study.factors.values() if f.step), default=MOST_CELLS)
+    usual = RUNS_PER_FACTOR * len(study.factors)
+    n_runs = study.design.runs or max(min(usual, coarsest), usual // 2, least + 1)
     if n_runs < least:
         raise DoeplanError(f"design.runs: these factors and their model need at least {least} runs, not {n_runs}.")
     if n_runs * len(study.factors) > MOST_CELLS:
@@ -60,7 +63,8 @@ def _size(study: Study) -> int:
         if factor.step and factor.n_settings < n_runs:
             raise DoeplanError(
                 f"factors.{name}.step: leaves {factor.n_settings} settings, and space filling repeats none in its "
-                f'{n_runs} runs. Use a finer step, list the settings as levels so that they may repeat, or use type = "optimal".'
+                f"{n_runs} runs. Use a finer step, list the settings as levels so that they may repeat, or use "
+                'type = "optimal".'
             )
     return n_runs
 
@@ -71,12 +75,18 @@ def _settings(name: str, factor: Factor, n_runs: int) -> Array:
     return factor.grid()[np.arange(n_runs) * len(factor.levels) // n_runs]
 
 
-def _scaled(study: Study, points: Array) -> Array:
-    """Each factor from 0 to 1, on the scale on which it is modelled."""
+def _scaled(study: Study, points: Array, n_runs: int) -> Array:
+    """Each numeric factor from 0 to 1, on the scale on which it is modelled.
+
+    A change of label counts about as much as the gap between neighbouring runs, so that the runs lie far apart both
+    under each label and taken together.
+    """
+    numeric = sum(not factor.categorical for factor in study.factors.values())
     columns = []
     for factor, values in zip(study.factors.values(), points.T, strict=True):
         low, high = factor.transformed(np.array(factor.bounds))
-        columns.append((factor.transformed(values) - low) / (high - low))
+        weight = 0.7 * n_runs ** (-1 / max(numeric, 1)) if factor.categorical else 1
+        columns.append(weight * (factor.transformed(values) - low) / (high - low))
     return np.column_stack(columns)
 
 
@@ -96,7 +106,7 @@ def _within(region: Region, n_runs: int, ranges: BoolArray, rng: np.random.Gener
         slack = max(np.flatnonzero(region.mixture), key=lambda column: region.factors[column].continuous)
         points[:, slack] = np.round(points[:, slack] + 1 - points[:, region.mixture].sum(axis=1), shares + places)
     points = points[region.contains(points)]
-    rows = farthest_points(_scaled(region.study, points), n_runs, ranges) if len(points) else []
+    rows = farthest_points(_scaled(region.study, points, n_runs), n_runs, ranges) if len(points) else []
     if len(rows) < n_runs:
         raise DoeplanError(
             f"design.runs: the constraints and steps leave room for about {len(rows)} runs that repeat no setting, "

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,30 +16,48 @@ from studyspec.study import Study
 from studyspec.wording import counted, listing
 
 MOST_PLOT_COUNTS_TRIED = 4
+MOST_CELLS = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    labels: IntArray  # each run's part
+    effects: dict[str, tuple[int, ...]]  # those that define the parts, by name, each with its factors
+
+    @property
+    def pairs(self) -> list[tuple[int, ...]]:
+        return [factors for factors in self.effects.values() if len(factors) == 2]
 
 
 def regular_split(
-    study: Study, regulars: Sequence[Regular], parts: int, within_plots: bool = False
-) -> tuple[IntArray, list[str]] | None:
-    """Each run's part and the effects that define the parts, or None if no effects divide the runs that way.
+    study: Study,
+    regulars: Sequence[Regular],
+    parts: int,
+    *,
+    spare: Sequence[tuple[int, ...]] = (),
+    within_plots: bool = False,
+) -> Split | None:
+    """None if no interactions divide the runs into so many parts.
 
-    `within_plots` divides each combination of the hard-to-change factors.
+    It spares the model's interactions and those in `spare` where it can. `within_plots` divides each combination
+    of the hard-to-change factors.
     """
     by_prime = {regular.space.prime: regular for regular in regulars}
-    names, factors = list(study.factors), study.factors.values()
-    labels, effects = np.zeros(1, dtype=np.int64), []
+    names, factors = list(study.factors), list(study.factors.values())
+    labels, effects = np.zeros(1, dtype=np.int64), {}
     for prime, count in prime_factors(parts).items():
-        if (regular := by_prime.get(prime)) is None:
+        regular = by_prime.get(prime)
+        if regular is None or regular.space.size * max(map(len, regular.main_effects)) > MOST_CELLS:
             return None
         hard = [own for own, factor in zip(regular.columns, factors, strict=True) if factor.hard_to_change]
         given = regular.space.basis(vector for own in hard for vector in own) if within_plots else []
-        if (generators := regular.least_confounding(count, asked_interactions(study), given)) is None:
+        if (generators := regular.least_confounding(count, [*asked_interactions(study), *spare], given)) is None:
             return None
         labels = labels * prime**count + regular.groups(generators)
         for effect in sorted(regular.shortest_effects(regular.space.span(generators)[1:].tolist()), key=len):
-            whole = prime == 2 and all(study.factors[names[at]].levels[2:] == () for at in effect)
-            effects.append(("" if whole else "part of ") + "*".join(names[at] for at in effect))
-    return labels, list(dict.fromkeys(effects))
+            whole = prime == 2 and all(len(factors[at].levels) <= 2 for at in effect)
+            effects[("" if whole else "part of ") + "*".join(names[at] for at in effect)] = effect
+    return Split(labels, effects)
 
 
 def split_plots(
@@ -53,7 +72,7 @@ def split_plots(
         sets = math.gcd(visits, replicates)
         parts, own_set = visits // sets, np.arange(len(points)) * sets // len(points)
         if split := regular_split(study, regulars, parts, within_plots=True):
-            plot = (own_set * n_settings + setting) * parts + np.resize(split[0], len(points))
+            plot = (own_set * n_settings + setting) * parts + np.resize(split.labels, len(points))
         else:
             plot = search_groups(model, points, visits * n_settings, strata=setting)
         if n_blocks == 1 or (split and sets % n_blocks == 0):

@@ -14,7 +14,7 @@ def treatments_of(study: Study) -> Array:
     return at_levels(study, all_combinations(level_counts(study)))
 
 
-def asked_blocks(study: Study, size: int, usual: int) -> int:
+def asked_blocks(study: Study, size: int, usual: int, complete: bool = False) -> int:
     """The number of blocks of `size` runs, over all replicates, that `blocks` and `runs` ask for."""
     design = study.design
     if design.runs and design.runs % size:
@@ -23,11 +23,8 @@ def asked_blocks(study: Study, size: int, usual: int) -> int:
             f"{usual * size}, or remove runs."
         )
     by_runs = (design.runs // size if design.runs else usual) * design.replicates
-    if (
-        design.n_blocks
-        and (design.runs or design.replicates not in (1, design.n_blocks))
-        and by_runs != design.n_blocks
-    ):
+    implied = design.runs or (design.replicates > 1 and not (complete and design.replicates == design.n_blocks))
+    if implied and design.n_blocks not in (None, by_runs):
         raise DoeplanError(
             f"design.blocks: says {design.n_blocks}, but {'runs' if design.runs else 'replicates'} makes {by_runs} "
             f"blocks of {size}. Give only blocks, as the total."
