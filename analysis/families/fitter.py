@@ -1,0 +1,202 @@
+"""The fitter for every family whose rows are independent."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import chdtrc
+
+from analysis.dataset import Dataset
+from analysis.families import cautions
+from analysis.families.distribution import FamilyDistribution, Scatter
+from analysis.families.family import Family, trials_of
+from analysis.fit import Fit, Score
+from analysis.likelihood.calibration import Calibration
+from analysis.likelihood.fitter import NewtonFitter
+from analysis.likelihood.models import Solved, quietly
+from analysis.likelihood.newton import maximize, positive_inverse, predictors
+from analysis.likelihood.rows import RowSurface, leverages, weighted_squares
+from studyspec.arrays import Array, BoolArray
+from studyspec.terms import Term
+
+WEIGHTLESS = 1e-4  # of a whole observation: the row is fitted with certainty
+OVERDISPERSED = 0.05  # the p-value of Pearson's χ² below which intervals are widened
+
+
+class FamilyFitter(NewtonFitter):
+    surface: RowSurface
+
+    def __init__(self, data: Dataset, family: Family) -> None:
+        results = data.results
+        super().__init__(data, family.name, family.informative(results), family.most_coefficients(results))
+        self.family, self.surface = family, RowSurface(family, results)
+        self.n_shape, self.rugged = len(family.shapes), family.rugged
+        self._n_exact = int((family.informative(results) & ~results.censored).sum())
+        self._bounded = family.discrete or self._n_exact < family.informative(results).sum()  # some rows by chance 1
+        self._last_shape: Array | None = None
+
+    @quietly
+    def working(self, eta: Array) -> tuple[float, Array, Array]:
+        value, shape = self._best_shape(eta)
+        arguments = self.data.results, eta[None], list(shape)
+        weight = self.family.weight(*arguments)[0]
+        least = 1e-10 / self.family.unit(list(shape)) ** 2
+        return value, self.family.slopes(*arguments).first[0][0], np.maximum(weight, least)
+
+    def _best_shape(self, eta: Array) -> tuple[float, Array]:
+        value, self._last_shape = _profile(self.family, self.data, eta, self._last_shape)
+        return value, self._last_shape
+
+    def _cold_starts(self, designs: Array) -> Array:
+        """Least squares on the scale of the link: of the results, of a high constant, and without the outliers."""
+        rough = self.family.rough_eta(self.data.results)
+        targets = [rough, np.full(len(rough), (rough.mean() + rough.max()) / 2)]
+        fits = [_least_squares(designs, target, np.ones((1, len(rough)))) for target in targets]
+        if self.rugged and not self.family.discrete:
+            robust = fits[0]
+            for _ in range(8):  # towards least absolute deviations
+                misses = np.abs(rough - predictors(designs, robust))
+                floor = 0.1 * np.median(misses, axis=1, keepdims=True) + 1e-12 * self.family.reach
+                robust = _least_squares(designs, rough, 1 / np.maximum(misses, floor))
+            fits.append(robust)
+        starts = np.stack(fits, axis=1)
+        etas = (starts @ designs).reshape(-1, len(rough))
+        shapes = np.array([self.family.rough_shape(self.data.results, eta) for eta in etas])
+        shapes = shapes.clip(self.surface.low, self.surface.high).reshape(*starts.shape[:2], self.n_shape)
+        return np.concatenate([starts, shapes], axis=2)
+
+    def _information(self, designs: Array, parameters: Array) -> Array:
+        arguments = self.surface.arguments(designs, parameters)
+        return weighted_squares(designs, self.family.weight(*arguments) * self.family.unit(arguments[2]) ** 2)
+
+    def _at(self, solved: Solved) -> tuple[Array, list[Array]]:
+        return solved.coefficients @ self._design(solved.columns), list(solved.shape)
+
+    def _collapsed(self, shape: Array) -> bool:
+        """Whether the scale has shrunk to nothing."""
+        if self.family.discrete or not len(shape):
+            return False
+        scale = self.family.shapes[0]
+        return bool(abs(shape[0] - (scale.low if scale.widening > 0 else scale.high)) < 2 / abs(scale.widening))
+
+    def _unbounded(self, width: int, parameters: Array) -> bool:
+        return (0 < self._n_exact <= width or self.rugged) and self._collapsed(parameters[width:])
+
+    def _runaway(self, solved: Solved) -> BoolArray:
+        """Those that carry no weight, and that the others leave free."""
+        none = np.zeros(len(self.data), dtype=bool)
+        if not self._bounded or self._collapsed(solved.shape):
+            return none
+        eta, shape = self._at(solved)
+        weightless = self.family.weight(self.data.results, eta, shape) * self.family.unit(shape) ** 2 < WEIGHTLESS
+        if not weightless.any():
+            return none
+        design = self._design(solved.columns)
+        roots, vectors = np.linalg.eigh(design[:, ~weightless] @ design[:, ~weightless].T)
+        free = vectors[:, roots <= 1e-12 * roots.max(initial=0)]
+        return np.asarray(((free.T @ design) ** 2).sum(axis=0) > 1e-10)
+
+    def _separation(self, rows: BoolArray) -> str:
+        return cautions.separation(self.data, rows)
+
+    def _calibration(self, solved: Solved) -> Calibration:
+        (eta, shape), width = self._at(solved), len(solved.columns)
+        evidence = float(self.family.evidence(self.data.results, eta, shape).sum())
+        if self.family.wider is None:
+            return Calibration(evidence, width)
+        squares = float(self.family.pearson(self.data.results, eta, shape).sum())
+        return Calibration(evidence, width, squares / max(evidence - width, 1e-9))
+
+    def _finished(self, terms: Sequence[Term], solved: Solved, score: Score) -> Fit:
+        results, design, (eta, shape) = self.data.results, self._design(solved.columns), self._at(solved)
+        width, calibration = len(design), self._calibration(solved)
+        scatter = self._scatter(solved, calibration)
+        full = self._covariance(solved)
+        # Like least squares, allow for the degrees of freedom that an estimated scale has lost.
+        estimated = scatter.family is self.family and math.isfinite(scatter.df)
+        covariance = full[:width, :width] * ((width + scatter.df) / scatter.df if estimated else 1)
+        distribution = FamilyDistribution(
+            family=self.family,
+            shape=shape,
+            scatter=scatter,
+            trials=max(round(float(np.median(trials_of(results)))), 1) if self.family.support == "successes" else 1,
+            factor_variance=self._factor_variance(solved, full),
+        )
+        leverage = leverages(design * np.sqrt(self.family.weight(results, eta, shape)))
+        places = self._places(terms, solved)
+        said = [*cautions.censoring(self.data, self.name), *cautions.boundaries(self.data, self.family, solved.shape)]
+        if self._collapsed(solved.shape):
+            said.append(cautions.exact_fit(self.data))
+        if scatter.family is not self.family:
+            said.append(cautions.overdispersion(self.data, self.family, scatter.inflation**2))
+        return Fit(
+            model=self.data.candidates.with_terms(terms),
+            distribution=distribution,
+            score=score,
+            coefficients=places @ solved.coefficients,
+            covariance=places @ covariance @ places.T,
+            df=scatter.df if estimated else math.inf,
+            eta=eta,
+            residuals=distribution.residuals(results, eta, leverage, seeded_uniforms(self.data)),
+            leverage=leverage,
+            cautions=tuple(said),
+        )
+
+    def _covariance(self, solved: Solved) -> Array:
+        """Of coefficients and shapes, from the observed information. A shape at its bound counts as known."""
+        design, width = self._design(solved.columns)[None], len(solved.columns)
+        information = self.surface.expand(design, solved.parameters[None]).information[0]
+        inside = (solved.shape > self.surface.low + 1e-9) & (solved.shape < self.surface.high - 1e-9)
+        free = np.ix_(*[np.concatenate([np.ones(width, dtype=bool), inside])] * 2)
+        covariance = np.zeros_like(information)
+        covariance[free] = positive_inverse(information[free])
+        return covariance
+
+    def _scatter(self, solved: Solved, calibration: Calibration) -> Scatter:
+        family, shape, df = self.family, solved.shape, max(calibration.df, 1)
+        inflation = 1.0
+        if family.wider is not None and calibration.dispersion is not None:
+            if calibration.df < 1 or chdtrc(df, calibration.dispersion * df) > OVERDISPERSED:
+                return Scatter(family=family, shape=list(shape))
+            family, inflation = family.wider, math.sqrt(calibration.dispersion)
+            shape = _profile(family, self.data, self._at(solved)[0], None)[1]
+        if not family.shapes or not family.shapes[0].widening:
+            return Scatter(family=family, shape=list(shape))
+        if family.shapes[0].simpler and shape[0] <= family.shapes[0].low and family is self.family:
+            return Scatter(family=family, shape=list(shape))
+        lost = math.log1p(calibration.width / df)
+        widened = [value + kind.widening * lost for value, kind in zip(shape, family.shapes, strict=True)]
+        return Scatter(family=family, shape=widened, df=df, inflation=inflation)
+
+    def _factor_variance(self, solved: Solved, covariance: Array) -> float:
+        """By the delta method, with the covariance between shapes and eta taken at the average run."""
+        width, factor = len(solved.columns), self.family.mean_factor
+        nudges = 1e-6 * np.eye(self.n_shape)
+        slope = np.array([np.log(factor(solved.shape + by) / factor(solved.shape - by)) / 2e-6 for by in nudges])
+        centre = self._design(solved.columns).mean(axis=1) * (self.family.link == "log")
+        variance = (slope @ covariance[width:, width:] + 2 * centre @ covariance[:width, width:]) @ slope
+        return max(float(variance), 0.0)
+
+
+def seeded_uniforms(data: Dataset) -> Array:
+    """One for each row, the same whatever the order of the rows."""
+    order = np.lexsort([data.results.high, data.results.low, *data.runs.nuisance_matrix().T, *data.runs.points.T])
+    return np.random.default_rng(0).random(len(order))[order.argsort()]
+
+
+def _profile(family: Family, data: Dataset, eta: Array, warm: Array | None) -> tuple[float, Array]:
+    """The highest log-likelihood at this eta, and its shape."""
+    surface = RowSurface(family, data.results, eta)
+    start = np.array(family.rough_shape(data.results, eta)) if warm is None else warm
+    if not family.shapes:
+        return float(family.slopes(data.results, eta[None], []).value.sum()), start
+    peaks = maximize(surface, np.empty((1, 0, len(eta))), start[None])
+    if warm is not None and not peaks.converged[0]:
+        return _profile(family, data, eta, None)
+    return float(peaks.value[0]), peaks.parameters[0]
+
+
+def _least_squares(designs: Array, target: Array, weights: Array) -> Array:
+    squares = weighted_squares(designs, weights)
+    squares *= 1 + 1e-14 * np.eye(designs.shape[1])
+    return np.asarray(np.linalg.solve(squares, designs @ (weights * target)[:, :, None])[..., 0])

@@ -1,0 +1,96 @@
+"""An uncensored lognormal response is least squares on its logs, with exact tests, and REML under whole plots."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import stdtrit
+
+from analysis.families.distribution import LARGEST_EXPONENT
+from analysis.families.fitter import FamilyFitter
+from analysis.fit import Distribution, Fit, Fitter, Link, Score, TermTest
+from analysis.least_squares import LeastSquares
+from analysis.likelihood.models import quietly
+from studyspec.arrays import Array
+from studyspec.runs import Results
+from studyspec.terms import Term
+
+
+@dataclass(frozen=True)
+class Exponentiated:
+    logs: Distribution
+    variance: float  # of the logs, whole plots included
+    df: float
+
+    name: ClassVar[str] = "lognormal"
+    link: ClassVar[Link] = "log"
+
+    @property
+    def mean_factor(self) -> float:
+        return float(_exp(np.nan_to_num(self.variance) / 2))
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {"sigma of the logs": math.sqrt(self.variance)}
+
+    def mean(self, eta: Array) -> Array:
+        return self.mean_factor * _exp(eta)
+
+    @quietly
+    def mean_quantile(self, share: float, eta: Array, std_error: Array) -> Array:
+        """Cox's interval (Land 1972), which allows for the estimated variance in the mean."""
+        return self.mean(
+            eta + stdtrit(self.df, share) * np.sqrt(std_error**2 + np.divide(self.variance**2, 2 * self.df))
+        )
+
+    def log_likelihood(self, results: Results, eta: Array) -> float:
+        logs = np.log(results.low)
+        return self.logs.log_likelihood(Results.exact(logs), eta) - float(logs.sum())
+
+    @quietly
+    def future_cdf(self, value: Array, eta: Array, std_error: Array) -> Array:
+        return self.logs.future_cdf(np.log(np.maximum(value, 0)), eta, std_error)
+
+    def future_quantile(self, share: float, eta: Array, std_error: Array) -> Array:
+        return _exp(self.logs.future_quantile(share, eta, std_error))
+
+
+class LogFitter:
+    """Penalized searches still go through the likelihood, whose penalty is defined on it."""
+
+    def __init__(self, likelihood: FamilyFitter) -> None:
+        self.data = data = likelihood.data
+        self.n_shape, self.working, self.fit_at = likelihood.n_shape, likelihood.working, likelihood.fit_at
+        logs = np.log(data.results.low)
+        self._jacobian = float(logs.sum())
+        logged = replace(data, runs=replace(data.runs, results={data.response: Results.exact(logs)}))
+        if data.runs.whole_plot is None:
+            self.logs: Fitter = LeastSquares(logged)
+        else:
+            from analysis.mixed import Reml
+
+            self.logs = Reml(logged)
+
+    def score(self, terms: Sequence[Term]) -> Score:
+        return self._in_own_units(self.logs.score(terms))
+
+    def entry(self, terms: Sequence[Term], candidates: Sequence[Term]) -> Array:
+        return self.logs.entry(terms, candidates)
+
+    def tests(self, terms: Sequence[Term]) -> dict[str, TermTest]:
+        return self.logs.tests(terms)
+
+    def fit(self, terms: Sequence[Term]) -> Fit:
+        fit = self.logs.fit(terms)
+        variance = sum(fit.variance_components.values()) or fit.distribution.parameters["sigma"] ** 2
+        distribution = Exponentiated(fit.distribution, variance, fit.df)
+        return replace(fit, distribution=distribution, score=self._in_own_units(fit.score))
+
+    def _in_own_units(self, score: Score) -> Score:
+        return replace(score, log_likelihood=score.log_likelihood - self._jacobian, rss=None)
+
+
+def _exp(exponent: Array | float) -> Array:
+    return np.asarray(np.exp(np.clip(exponent, -LARGEST_EXPONENT, LARGEST_EXPONENT)))

@@ -1,0 +1,1 @@
+"""Fitting by maximum likelihood: one Newton solver for every family."""
