@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -43,6 +43,26 @@ class Grouping:
 
 
 @dataclass(frozen=True, eq=False)
+class Cells(Sequence[str]):
+    """Addresses down one column, spelt out only when a message needs one."""
+
+    prefix: str  # as in "Runs!F"
+    rows: IntArray  # from 1
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice | IntArray) -> "Cells": ...
+    def __getitem__(self, index: int | slice | IntArray) -> "str | Cells":
+        if isinstance(index, slice | np.ndarray):
+            return Cells(self.prefix, self.rows[index])
+        return f"{self.prefix}{self.rows[index]}"
+
+
+@dataclass(frozen=True, eq=False)
 class Results:
     """One response's result for each run, as bounds.
 
@@ -54,10 +74,24 @@ class Results:
     trials: Array | None = None  # the number of trials behind each count of successes
     cells: Sequence[str] | None = None  # where each result stands, as in "Runs!F12", for messages
     outcomes: tuple[str, str] | None = None  # the words behind 0 and 1, where results were typed as pass or fail
+    readings: tuple["Results", ...] | None = None  # the repeat readings that these are the means of, a column each
 
     @classmethod
     def exact(cls, values: Array) -> "Results":
         return cls(values, values)
+
+    @classmethod
+    def missing(cls, n_runs: int) -> "Results":
+        return cls.exact(np.full(n_runs, np.nan))
+
+    @classmethod
+    def mean_of(cls, readings: Sequence["Results"]) -> "Results":
+        """Each run's mean over the readings that it has. A censored reading makes the mean censored too."""
+        count = np.sum([reading.present for reading in readings], axis=0)
+        divisor = np.where(count > 0, count, np.nan)
+        low = np.nansum([reading.low for reading in readings], axis=0) / divisor
+        high = np.nansum([reading.high for reading in readings], axis=0) / divisor
+        return cls(low, high, cells=readings[0].cells, readings=tuple(readings))
 
     @property
     def present(self) -> BoolArray:
@@ -69,8 +103,19 @@ class Results:
 
     def take(self, rows: IntArray) -> "Results":
         trials = None if self.trials is None else self.trials[rows]
-        cells = None if self.cells is None else [self.cells[row] for row in rows.tolist()]
-        return replace(self, low=self.low[rows], high=self.high[rows], trials=trials, cells=cells)
+        readings = self.readings and tuple(reading.take(rows) for reading in self.readings)
+        if isinstance(self.cells, Cells):
+            cells: Sequence[str] | None = self.cells[rows]
+        else:
+            cells = None if self.cells is None else [self.cells[row] for row in rows.tolist()]
+        return Results(self.low[rows], self.high[rows], trials, cells, self.outcomes, readings)
+
+    def padded(self, n_new: int) -> "Results":
+        """These results, then those of `n_new` runs that are still to be done."""
+        blank = np.full(n_new, np.nan)
+        trials = None if self.trials is None else np.r_[self.trials, blank]
+        readings = self.readings and tuple(reading.padded(n_new) for reading in self.readings)
+        return Results(np.r_[self.low, blank], np.r_[self.high, blank], trials, None, self.outcomes, readings)
 
     def shown(self) -> list[Any]:
         """For JSON: a number, None, or {"low", "high"} with None for an open end."""

@@ -1,0 +1,147 @@
+"""What the missing and changed runs cost, and which of them are most worth redoing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from studyspec.aliasing import alias_chains, estimable_terms
+from studyspec.arrays import Array, IntArray
+from studyspec.model import Model
+from studyspec.runs import Plan, Runs
+from studyspec.terms import Term
+from studyspec.wording import counted, listing
+from worksheets.matching import UNPLANNED, changed_settings, planned_rows
+
+MOST_COEFFICIENTS = 600
+MOST_SUGGESTED = 5  # beyond those that are needed
+RIDGE = 1e-6  # makes a run that restores a lost term outrank every run that only adds precision
+NOTICEABLE = 1.005
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shortfall:
+    """The cost for the responses that have the same runs."""
+
+    responses: tuple[str, ...]
+    n_runs: int
+    lost: tuple[Term, ...]  # could be estimated as planned, and no longer can
+    confused: tuple[tuple[Term, ...], ...]  # could be told apart as planned, and no longer can
+    error_df: tuple[int, int]  # as planned, and now
+    widening: float | None  # the largest ratio of a coefficient's standard error to the planned one
+    redo: tuple[int, ...]  # run numbers, the most useful first
+    needed: int  # this many of them restore every lost term
+
+    def sentences(self) -> Iterator[str]:
+        start = f"With the {counted(self.n_runs, 'run')} of {listing(self.responses)},"
+        if self.lost:
+            yield f"{start} {listing(term.name for term in self.lost)} can no longer be estimated beside the other terms."
+        else:
+            wider = self.widening is not None and self.widening > NOTICEABLE
+            loss = f", with standard errors up to {self.widening - 1:.0%} larger" if self.widening and wider else ""
+            yield f"{start} every planned term can still be estimated{loss}."
+        if self.confused:
+            chains = [" = ".join(term.name for term in chain) for chain in self.confused]
+            yield f"These can no longer be told apart: {listing(chains, most=8)}."
+        if self.error_df[1] <= 0 < self.error_df[0]:
+            yield "No runs are left over to judge the noise by, if all the planned terms are fitted."
+        if self.needed:
+            yield f"To restore what was lost, do {_runs(self.redo[: self.needed])}."
+        if more := self.redo[self.needed :]:
+            yield f"{'After that, most' if self.needed else 'Most'} worth redoing, in this order: {_runs(more)}."
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "responses": list(self.responses),
+            "lost_terms": [term.name for term in self.lost],
+            "aliases": [[term.name for term in chain] for chain in self.confused],
+            "error_df": self.error_df[1],
+            "standard_error_ratio": self.widening,
+            "redo": list(self.redo),
+            "needed": self.needed,
+        }
+
+
+def shortfalls(plan: Plan, actual: Runs) -> list[Shortfall]:
+    """One for each set of responses whose runs depart from the plan in the same way."""
+    if actual.study.factors != plan.study.factors or plan.model.width > MOST_COEFFICIENTS:
+        return []
+    rows = planned_rows(plan.runs, actual.number.astype(float))
+    as_planned = (rows != UNPLANNED) & ~np.any(list(changed_settings(plan.runs, rows, actual).values()), axis=0)
+    groups: dict[bytes, list[str]] = {}
+    for name, results in actual.results.items():
+        if results.present.any():
+            groups.setdefault(results.present.tobytes(), []).append(name)
+    found = []
+    for names in groups.values():
+        present = actual.results[names[0]].present
+        wanting = np.setdiff1d(np.arange(len(plan.runs)), rows[present & as_planned])
+        if len(wanting):
+            undone = ~np.isin(wanting, rows[present])
+            found.append(_shortfall(plan, actual.take(np.flatnonzero(present)), wanting, undone, tuple(names)))
+    return found
+
+
+def _shortfall(plan: Plan, done: Runs, wanting: IntArray, undone: Any, responses: tuple[str, ...]) -> Shortfall:
+    planned = plan.runs
+    model = plan.model.with_terms(estimable_terms(plan.model, planned.points, planned.nuisance_matrix()))
+    kept = estimable_terms(model, done.points, done.nuisance_matrix())
+    before = {frozenset(chain) for chain in alias_chains(plan.model, planned.points, planned.nuisance_matrix())}
+    chains = alias_chains(plan.model, done.points, done.nuisance_matrix())
+    lost = tuple(term for term in model.terms if term not in kept)
+    full, left = _matrix(model, planned), _matrix(model, done)
+    redo, needed = _best_to_redo(model, planned, done, wanting, undone)
+    return Shortfall(
+        responses=responses,
+        n_runs=len(done),
+        lost=lost,
+        confused=tuple(chain for chain in chains if frozenset(chain) not in before),
+        error_df=(len(planned) - int(np.linalg.matrix_rank(full)), len(done) - int(np.linalg.matrix_rank(left))),
+        widening=None
+        if lost or not model.terms
+        else float(np.sqrt(_variances(model, left) / _variances(model, full)).max()),
+        redo=redo,
+        needed=needed if lost else 0,
+    )
+
+
+def _matrix(model: Model, runs: Runs) -> Array:
+    return np.hstack([model.matrix(runs.points), runs.nuisance_matrix()])
+
+
+def _variances(model: Model, matrix: Array) -> Array:
+    return np.diag(np.linalg.pinv(matrix.T @ matrix, hermitian=True))[int(model.intercept) : model.width]
+
+
+def _best_to_redo(
+    model: Model, planned: Runs, done: Runs, wanting: IntArray, undone: Any
+) -> tuple[tuple[int, ...], int]:
+    """Sequential D-optimal choice (Dykstra 1971): each time, the run whose prediction is least certain.
+
+    A run is redone outside its block, so the blocks are first taken out of what is known.
+    """
+    known, candidates = model.matrix(done.points), model.matrix(planned.points[wanting])
+    if (blocks := done.nuisance_matrix()).size:
+        known = known - blocks @ np.linalg.lstsq(blocks, known)[0]
+    variance = np.linalg.inv(known.T @ known + RIDGE * np.eye(model.width))
+    spread = candidates @ variance
+    gains, open_ = np.einsum("ij,ij->i", spread, candidates), np.ones(len(wanting), bool)
+    chosen: list[int] = []
+    needed = 0
+    while len(chosen) < needed + MOST_SUGGESTED:
+        restoring = open_ & (gains > 1e-3 / RIDGE)
+        eligible = restoring if restoring.any() else open_ & undone  # a changed run is redone only for a lost term
+        if not eligible.any():
+            break
+        best = int(np.argmax(eligible & (gains >= gains[eligible].max() * (1 - 1e-6))))
+        needed += int(restoring.any())
+        chosen.append(int(planned.number[wanting[best]]))
+        open_[best] = False
+        spread -= np.outer(spread @ candidates[best], spread[best] / (1 + gains[best]))
+        gains = np.einsum("ij,ij->i", spread, candidates)
+    return tuple(chosen), needed
+
+
+def _runs(numbers: tuple[int, ...]) -> str:
+    return f"{'run' if len(numbers) == 1 else 'runs'} {listing(numbers, most=20)}"

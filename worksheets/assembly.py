@@ -1,0 +1,271 @@
+"""From a table whose columns have their roles, to `Runs`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from studyspec.arrays import Array, BoolArray, IntArray
+from studyspec.errors import DoeplanError, Problem, resolve
+from studyspec.factors import Factor
+from studyspec.responses import Response
+from studyspec.runs import Grouping, Results, Runs
+from studyspec.study import Study, parse_study
+from studyspec.wording import counted, listing
+from worksheets.columns import ColumnReader, Settings
+from worksheets.entries import unguarded
+from worksheets.grid import text_of
+from worksheets.labels import NO_LABEL, listed
+from worksheets.matching import MOST_LISTED, UNPLANNED, departures, not_done, planned_rows
+from worksheets.numbers import Rules, read_numbers
+from worksheets.roles import LOG_SD, Part
+from worksheets.slots import Role
+from worksheets.tables import Column, Table
+
+
+class Assembly:
+    """Reads the columns, settles which rows are runs, and draws up the study that describes them."""
+
+    def __init__(self, table: Table, parts: Sequence[Part], study: Study | None, planned: Runs | None) -> None:
+        self.table, self.parts, self.study, self.planned = table, list(parts), study, planned
+        self.reader = ColumnReader(table)
+        self.remarks = self.reader.remarks
+        self.numbers = self._run_numbers()
+        self.rows = planned_rows(planned, self.numbers) if planned else np.full(table.size, UNPLANNED)
+        self._needed: list[tuple[Column, BoolArray]] = []  # where a run lacks an entry that it cannot do without
+
+    def runs(self, log_sd: Sequence[str]) -> Runs:
+        settings = [self._settings(part) for part in self._ordered(Role.FACTOR, self.study and self.study.factors)]
+        responses, results = self._results()
+        blocks, whole_plot, position = self._blocks(), self._whole_plot(), self._position()
+        kept = self._kept_rows(settings, results)
+        self.reader.refuse_faults()
+        if not kept.any():
+            raise DoeplanError(f"{self.table.source} has no runs under its header. Check that it is the right file.")
+        for word in log_sd:
+            name = resolve(word, results, "response")
+            responses[LOG_SD.format(name)] = Response(goal="minimize")
+            results[LOG_SD.format(name)] = _log_sd(name, results[name])
+        factors, points = self._factors(settings, kept)
+        unnumbered = np.isnan(self.numbers)
+        highest = np.nanmax(np.r_[0, self.numbers, self.planned.number if self.planned else []])
+        numbers = np.where(unnumbered, highest + np.cumsum(unnumbered & kept), self.numbers).astype(np.int64)
+        order = np.flatnonzero(kept)
+        runs = Runs(
+            study=self._study(factors, responses),
+            points=points,
+            number=numbers[order],
+            blocks={name: grouping.take(order) for name, grouping in blocks.items()},
+            whole_plot=whole_plot and whole_plot.take(order),
+            position=None if position is None else position[order].astype(np.int64),
+            results=results if kept.all() else {name: values.take(order) for name, values in results.items()},
+            notes=self._notes(order),
+        )
+        if self.planned:  # in run order, however the sheet was sorted
+            by_number = np.argsort(runs.number, kind="stable")
+            runs, order = runs.take(by_number), order[by_number]
+            columns = {setting.part.name: setting.part.column for setting in settings}
+            self.remarks += departures(
+                self.planned, self.rows[order], runs, self._of(Role.RUN)[0].column, columns, order
+            )
+        self.remarks += not_done(runs)
+        return runs
+
+    def _of(self, role: Role) -> list[Part]:
+        return [part for part in self.parts if part.role is role]
+
+    def _ordered(self, role: Role, known: Mapping[str, Any] | None) -> list[Part]:
+        """In the study's order, wherever the columns were moved to."""
+        places = {name: place for place, name in enumerate(known or ())}
+        return sorted(self._of(role), key=lambda part: places.get(part.name, len(places)))
+
+    def _set_aside(self, part: Part, why: str) -> None:
+        self.parts[self.parts.index(part)] = replace(part, role=Role.UNUSED, why=why)
+
+    def _run_numbers(self) -> Array:
+        for part in self._of(Role.RUN):
+            if self.planned:
+                return self.reader.whole_numbers(part.column, 0, "Enter the run's number; a repeat has the same one.")
+            numbers = read_numbers(part.column.cells, Rules(notation=self.table.notation))
+            given = numbers.low[~np.isnan(numbers.low)]
+            if len(given) > len(numbers.faults) and ((given == np.round(given)) & (given >= 0) & (given < 1e15)).all():
+                return self.reader.whole_numbers(part.column, 0, "Enter the run's number, or delete the row.")
+            self._set_aside(part, "it does not hold run numbers")
+        return np.arange(1.0, self.table.size + 1)
+
+    def _settings(self, part: Part) -> Settings:
+        spec = self.study.factors[part.name] if self.study and part.known else None
+        settings = self.reader.settings(part, spec)
+        column, values = part.column, settings.values
+        if spec and spec.transform:
+            for row in np.flatnonzero((values < 0) | ((values == 0) & (spec.transform == "log"))).tolist():
+                self.reader.fault(column, row, f"holds a setting that has no {spec.transform}. Correct it.")
+        if self.planned and settings.spec:
+            wanted = self.planned.points[self.rows, list(self.planned.study.factors).index(part.name)]
+            empty = np.isnan(values) & (self.rows != UNPLANNED) & ~column.filled
+            for row in np.flatnonzero(empty).tolist():
+                words = f"is empty, so the planned setting is used: {settings.spec.shown(wanted[row])}."
+                self.remarks.append(column.problem(row, words))
+            # Spreadsheets keep 15 digits, so a setting that was left alone is the planned one to the last bit.
+            same = (self.rows != UNPLANNED) & np.isclose(values, wanted, rtol=1e-13, atol=0)
+            settings = replace(settings, values=np.where(empty | same, wanted, values))
+        self._needed.append((column, np.isnan(settings.values)))
+        return settings
+
+    def _results(self) -> tuple[dict[str, Response], dict[str, Results]]:
+        parts = self._ordered(Role.RESPONSE, self.study and self.study.responses)
+        responses, found = {}, {}
+        for name in dict.fromkeys(part.name for part in parts):
+            own = [part for part in parts if part.name == name]
+            spec = self.study.responses[name] if self.study and own[0].known else None
+            before = self.planned.results.get(name) if self.planned else None
+            spec, results = self.reader.results(own, spec, before and before.outcomes)
+            if spec.trials is not None:
+                results = replace(results, trials=np.full(self.table.size, float(spec.trials)))
+            for part in self.parts:
+                if part.name == name and part.role is Role.UPPER:
+                    results = self.reader.with_upper(results, own[0].column, part.column, spec.unit)
+                elif part.name == name and part.role is Role.TRIALS:
+                    results = self.reader.with_trials(results, part.column)
+            responses[name], found[name] = spec, results
+        return responses, found
+
+    def _blocks(self) -> dict[str, Grouping]:
+        planned = self.planned.blocks if self.planned else {}
+        parts = {part.name: part for part in self._of(Role.BLOCK)}
+        recast = {part.name for part in self.parts if part.role is not Role.BLOCK and part.role is not Role.UNUSED}
+        names = [name for name in dict.fromkeys([*planned, *parts]) if name in parts or name not in recast]
+        groupings = {name: self._grouping(parts.get(name), planned.get(name), name) for name in names}
+        return {name: grouping for name, grouping in groupings.items() if grouping}
+
+    def _whole_plot(self) -> Grouping | None:
+        part = next(iter(self._of(Role.WHOLE_PLOT)), None)
+        planned = self.planned.whole_plot if self.planned and (part is None or part.known) else None
+        return self._grouping(part, planned, "whole plot") if part or planned else None
+
+    def _grouping(self, part: Part | None, planned: Grouping | None, noun: str) -> Grouping | None:
+        """The groups as the sheet has them, and as planned where it does not say."""
+        index, levels = np.full(self.table.size, NO_LABEL), planned.labels if planned else ()
+        if part:
+            labels = self.reader.labels(replace(part, labels=True), levels or None, open_ended=True)
+            index, levels = labels.index, labels.levels
+            if not planned and len(levels) < 2:
+                self._set_aside(part, f"it names {'one' if levels else 'no'} {part.role}")
+                return None
+        column = (part or self._of(Role.RUN)[0]).column
+        if planned:
+            wanted = np.where(self.rows == UNPLANNED, NO_LABEL, planned.index[self.rows])
+            index = np.where(index == NO_LABEL, wanted, index)
+            for row in np.flatnonzero((index != wanted) & (wanted != NO_LABEL)).tolist():
+                words = f"is {levels[index[row]]}, where the plan has {levels[wanted[row]]}. The actual one is used."
+                self.remarks.append(column.problem(row, words))
+        self._needed.append((column if part else replace(column, name=f"its {noun}"), index == NO_LABEL))
+        return Grouping(index, levels)
+
+    def _position(self) -> Array | None:
+        parts, planned = self._of(Role.POSITION), self.planned.position if self.planned else None
+        if not parts and planned is None:
+            return None
+        column, positions = (parts or self._of(Role.RUN))[0].column, np.full(self.table.size, np.nan)
+        if parts:
+            mend = "Enter the run's place within its block: 1, 2, ..."
+            positions = self.reader.whole_numbers(column, 1, mend)
+            for row in np.flatnonzero(positions > max(self.table.size, len(self.planned or ()))).tolist():
+                self.reader.fault(column, row, f"is beyond the number of runs. {mend}")
+        if planned is not None:
+            wanted = np.where(self.rows == UNPLANNED, np.nan, planned[self.rows])
+            for row in np.flatnonzero(np.abs(positions - wanted) > 0).tolist():
+                words = f"is {positions[row]:g}, where the plan has {wanted[row]:g}. The actual one is used."
+                self.remarks.append(column.problem(row, words))
+            positions = np.where(np.isnan(positions), wanted, positions)
+        self._needed.append((column, np.isnan(positions)))
+        return positions
+
+    def _kept_rows(self, settings: Sequence[Settings], results: Mapping[str, Results]) -> BoolArray:
+        """Rows that lack a setting are refused if they hold results of a planned study, and otherwise left out."""
+        nothing = np.zeros(self.table.size, bool)
+        needed = [(column, lacking) for column, lacking in self._needed if lacking.any()]
+        if not needed:
+            return ~nothing
+        incomplete = np.any([lacking for _, lacking in needed], axis=0)
+        has_result = np.any([nothing, *(values.present for values in results.values())], axis=0)
+        has_setting = np.any([nothing, *(~np.isnan(setting.values) for setting in settings)], axis=0)
+        last_run = np.flatnonzero(~incomplete).max(initial=-1)
+        left_out = []
+        for row in np.flatnonzero(incomplete & (has_result | has_setting)).tolist():
+            lacking_columns = [column for column, lacking in needed if lacking[row]]
+            if (
+                self.planned
+                and (has_setting[row] or row < last_run)
+                and (has_result[row] or self.rows[row] != UNPLANNED)
+            ):
+                for column in lacking_columns:
+                    self.reader.fault(column, row, "has no entry for this run. Enter it, or delete the row.")
+            else:
+                left_out.append(lacking_columns[0].problem(row, "has no entry, so its row is left out."))
+        if len(left_out) > MOST_LISTED:
+            places = listing(problem.place for problem in left_out)
+            left_out = [
+                Problem(
+                    left_out[0].place, f"{counted(len(left_out), 'row')} lack a setting and are left out: {places}."
+                )
+            ]
+        self.remarks += left_out
+        return np.asarray(~incomplete)
+
+    def _factors(self, settings: Sequence[Settings], kept: BoolArray) -> tuple[dict[str, Factor], Array]:
+        factors, columns = {}, []
+        for setting in settings:
+            factor, values = setting.factor(kept)
+            if factor is None:
+                self._set_aside(setting.part, "it never varied")
+                self.remarks.append(
+                    Problem(setting.part.column.place, f"{setting.part.name} never varied, so it is left out.")
+                )
+            else:
+                factors[setting.part.name] = factor
+                columns.append(values)
+        if not factors:
+            found = listing(f"{part.column.name} ({part.why or part.role})" for part in self.parts)
+            raise DoeplanError(f"{self.table.source} has no factor that varies. Its columns are {found}.")
+        return factors, np.array(columns).T
+
+    def _study(self, factors: dict[str, Factor], responses: dict[str, Response]) -> Study:
+        given: dict[str, Any] = {"factors": factors, "responses": responses}
+        if self.study is None:
+            return parse_study({"name": self.table.source[:200] or "Study", **given}, self.table.source)
+        if lost := [name for name, factor in self.study.factors.items() if factors.get(name) != factor]:
+            if components := [name for name in lost if name in self.study.components]:
+                raise DoeplanError(f"{listing(components)} is part of the mixture, so it must stay a numeric factor.")
+            # What the study says of these factors no longer applies.
+            given["constraints"] = [text for text in self.study.constraints if not _mentions(text, lost)]
+            given["disallowed"] = [entry for entry in self.study.disallowed if not _mentions(" ".join(entry), lost)]
+            given["design"] = self.study.design.model_copy(update={"model": None, "generators": ()})
+        elif factors.keys() == self.study.factors.keys() and responses == self.study.responses:
+            return self.study
+        return parse_study(dict(self.study) | given, self.table.source)
+
+    def _notes(self, order: IntArray) -> list[str] | None:
+        for part in self._of(Role.NOTES):
+            cells = listed(part.column.cells)
+            return [unguarded(text_of(cells[row])) for row in order.tolist()] if part.column.filled.any() else None
+        return None
+
+
+def _mentions(text: str, names: Sequence[str]) -> bool:
+    return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) for name in names)
+
+
+def _log_sd(name: str, results: Results) -> Results:
+    """The natural log of each run's sample SD. A run has none without two exact readings that differ."""
+    if not results.readings:
+        raise DoeplanError(f"--log-sd: {name} has no repeat readings. They come from measurements = 3 in the study.")
+    values = np.array([reading.low for reading in results.readings])
+    counts = np.sum(~np.isnan(values), axis=0)
+    with np.errstate(all="ignore"):
+        variance = np.nansum((values - results.low) ** 2, axis=0) / (counts - 1)
+        varied = (np.fmax.reduce(values) > np.fmin.reduce(values)) & ~results.censored
+        logs = np.where(varied, np.log(variance) / 2, np.nan)
+    return Results(logs, logs, cells=results.cells)

@@ -1,0 +1,163 @@
+"""Reading each column in its role, and gathering every faulty cell on the way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from studyspec.arrays import Array, BoolArray
+from studyspec.errors import DoeplanError, Problem
+from studyspec.factors import MOST_LEVELS, Factor
+from studyspec.responses import Response
+from studyspec.runs import Results
+from studyspec.schema import LONGEST_NAME
+from studyspec.wording import plain
+from worksheets.grid import text_of
+from worksheets.labels import NO_LABEL, Labels, draw_labels, holds_labels, match_labels
+from worksheets.numbers import Numbers, Rules, bare_numbers, read_numbers
+from worksheets.roles import Part
+from worksheets.tables import Column, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """A factor's column as in `Runs.points`, with NaN where there is no entry."""
+
+    part: Part
+    values: Array
+    spec: Factor | None = None  # where the study gives it
+    levels: tuple[str, ...] | None = None  # where they were drawn from the column
+    unit: str | None = None
+
+    def factor(self, rows: BoolArray) -> tuple[Factor | None, Array]:
+        """The factor and its values in these rows. There is none if it was drawn from a column that never varied."""
+        values = self.values if rows.all() else self.values[rows]
+        if self.spec is not None or not len(values):
+            return self.spec, values
+        if self.levels is None:
+            low, high = float(values.min()), float(values.max())
+            varied = high - low > 2e-12 * max(abs(low), abs(high), 1e-90)
+            return Factor(low=low, high=high, unit=self.unit) if varied else None, values
+        used, index = np.unique(values.astype(np.int64), return_inverse=True)
+        if len(used) > MOST_LEVELS:
+            raise DoeplanError(
+                f"{self.part.name} has {len(used):,} different labels, over the limit of {MOST_LEVELS:,}. "
+                "Name the factors with --factor."
+            )
+        levels = tuple(self.levels[level] for level in used)
+        return Factor(levels=levels, unit=self.unit) if len(levels) > 1 else None, index.astype(float)
+
+
+class ColumnReader:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.remarks: list[Problem] = []
+        self._faults: dict[tuple[int, int], Problem] = {}
+
+    def fault(self, column: Column, row: int, words: str) -> None:
+        self._faults.setdefault((row, column.position), column.problem(row, words))
+
+    def has_fault(self, column: Column, row: int) -> bool:
+        return (row, column.position) in self._faults
+
+    def refuse_faults(self) -> None:
+        if self._faults:
+            count = "a cell that needs" if len(self._faults) == 1 else f"{len(self._faults):,} cells that need"
+            problems = [self._faults[cell] for cell in sorted(self._faults)]
+            raise DoeplanError(f"{self.table.source} has {count} mending:", problems)
+
+    def settings(self, part: Part, spec: Factor | None) -> Settings:
+        column, cells = part.column, part.column.settings
+        unit = spec.unit if spec else column.unit and column.unit[:LONGEST_NAME]
+        if spec and spec.categorical:
+            return Settings(part, _indices(self.labels(part, list(map(str, spec.levels)))), spec)
+        if not part.labels and (values := bare_numbers(cells, self.table.notation)) is not None:
+            first = next((cell for cell in cells[:1] if isinstance(cell, str)), "")
+            if (
+                spec
+                or not first
+                or not any(cell[0] == "0" and cell[1:2].isdigit() for cell in set(cells) if isinstance(cell, str))
+            ):
+                return Settings(part, values, spec, unit=unit)
+        if part.labels or (spec is None and holds_labels(cells, unit)):
+            labels = self.labels(part, None)
+            return Settings(part, _indices(labels), levels=labels.levels, unit=unit)
+        hint = "" if spec else " If the column holds labels, name it with --categorical."
+        numbers = self._numbers(column, Rules(unit=unit, notation=self.table.notation), hint, is_setting=True)
+        return Settings(part, numbers.low, spec, unit=unit or numbers.unit)
+
+    def labels(self, part: Part, levels: Sequence[str] | None, *, open_ended: bool = False) -> Labels:
+        column = part.column
+        if levels is None:
+            labels = draw_labels(column.settings, errors_are_text=self.table.is_text, catch_typos=not part.labels)
+        else:
+            labels = match_labels(column.settings, levels, open_ended=open_ended)
+        for row, reason in labels.faults.items():
+            self.fault(column, row, reason)
+        for row, level in sorted(labels.respelt.items()):
+            self.remarks.append(column.problem(row, f'holds "{column.settings[row]}", which is read as "{level}".'))
+        return labels
+
+    def whole_numbers(self, column: Column, least: int, mend: str) -> Array:
+        values = read_numbers(column.settings, Rules(notation=self.table.notation))
+        odd = (values.low != np.round(values.low)) | (values.low < least) | (values.low > 1e15)
+        for row in [*values.faults, *np.flatnonzero(odd & ~np.isnan(values.low)).tolist()]:
+            self.fault(column, row, f'holds "{text_of(column.settings[row]):.60}". {mend}')
+        return np.where(odd, np.nan, values.low)
+
+    def results(
+        self, parts: Sequence[Part], spec: Response | None, outcomes: tuple[str, str] | None
+    ) -> tuple[Response, Results]:
+        """A response from its column, or from its columns of repeat readings."""
+        unit = spec.unit if spec else parts[0].column.unit and parts[0].column.unit[:LONGEST_NAME]
+        limit = spec.detection_limit if spec else None
+        rules = Rules(unit=unit, is_result=True, detection_limit=limit, outcomes=outcomes, notation=self.table.notation)
+        read = [self._numbers(part.column, rules) for part in parts]
+        readings = [
+            Results(numbers.low, numbers.high, cells=part.column.addresses, outcomes=numbers.outcomes)
+            for part, numbers in zip(parts, read, strict=True)
+        ]
+        given: dict[str, Any] = {"unit": unit or read[0].unit, "measurements": len(parts)}
+        spec = spec or Response.model_construct(**given)
+        return spec, readings[0] if len(readings) == 1 else self._mean(parts[0].column, readings)
+
+    def with_upper(self, results: Results, lower: Column, upper: Column, unit: str | None) -> Results:
+        """Censoring in two columns, where an empty cell is no bound."""
+        ends = self._numbers(upper, Rules(unit=unit, is_result=True, notation=self.table.notation))
+        for column, censored in ((lower, results.censored), (upper, ends.low < ends.high)):
+            for row in np.flatnonzero(censored).tolist():
+                self.fault(column, row, "holds a bound, but with --upper each of the two columns takes a plain number.")
+        for row in np.flatnonzero(results.low > ends.high).tolist():
+            self.fault(upper, row, f"is below the lower bound, {plain(results.low[row])}. Swap or correct them.")
+        low = np.where(np.isnan(results.low) & ~np.isnan(ends.high), -np.inf, results.low)
+        return replace(results, low=low, high=np.where(np.isnan(ends.high) & results.present, np.inf, ends.high))
+
+    def with_trials(self, results: Results, column: Column) -> Results:
+        mend = "Enter the number of trials, a whole number from 1 up."
+        trials = self.whole_numbers(column, 0, mend)
+        for row in np.flatnonzero(results.present & ~(trials > 0)).tolist():
+            self.fault(column, row, f"gives no trials for a run that has a result. {mend}")
+        return replace(results, trials=trials)
+
+    def _numbers(self, column: Column, rules: Rules, hint: str = "", *, is_setting: bool = False) -> Numbers:
+        numbers = read_numbers(column.settings if is_setting else column.cells, rules)
+        for row, reason in numbers.faults.items():
+            self.fault(column, row, reason + hint)
+        return numbers
+
+    def _mean(self, first: Column, readings: Sequence[Results]) -> Results:
+        mean = Results.mean_of(readings)
+        for row in np.flatnonzero(np.isinf(mean.low) & np.isinf(mean.high)).tolist():
+            self.fault(
+                first, row, "and its repeats lie both below and above a limit, so they have no mean. Check them."
+            )
+        counts = np.sum([reading.present for reading in readings], axis=0)
+        for row in np.flatnonzero((counts > 0) & (counts < counts.max(initial=0))).tolist():
+            place = next(reading.cells[row] for reading in readings if reading.cells and not reading.present[row])
+            self.remarks.append(Problem(place, f"{place} has no reading, so the run's result is the mean of the rest."))
+        return mean
+
+
+def _indices(labels: Labels) -> Array:
+    return np.where(labels.index == NO_LABEL, np.nan, labels.index)

@@ -1,0 +1,75 @@
+"""What a header says: a name, perhaps a unit, and whether it is another program's bookkeeping."""
+
+import re
+import unicodedata
+
+_UNIT = re.compile(
+    r"(?P<name>.*?\S)(?P<gap>\s*)(?:\((?P<round>(?:[^()]|\([^()]*\))+)\)|\[(?P<square>[^\[\]]+)\])", re.S
+)
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b-\u200f\u2060\ufeff]")
+LONGEST_HEADER = 500
+
+_SAME_UNITS = (
+    "°C ºC degC deg.C oC C", "°F ºF degF deg.F F", "% percent pct", "s sec secs second seconds",
+    "min mins minute minutes", "h hr hrs hour hours", "d day days", "µm um micron microns", "µg ug mcg", "µL uL",
+    "g gram grams", "L litre liter litres liters", "rpm 1/min",
+)  # fmt: skip
+_OTHER_UNITS = "K kg mg mm cm m nm in ml bar psi Pa kPa MPa N kN V mV A mA W kW Hz ppm ppb M mol lb ms € $ £"
+
+
+def fold(text: str) -> str:
+    """The text without what retyping changes: letter case, spacing and look-alike characters."""
+    return " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold().split())
+
+
+def key_of(header: str) -> str:
+    """Only the letters, digits and # of a header, so that "Run order", "RunOrder" and "run_order" are one."""
+    return re.sub(r"[^\w#]|_", "", fold(header))
+
+
+def _unit_key(unit: str) -> str:
+    """In any case, but for the prefix that tells milli from mega."""
+    unit = "".join(unit.split())
+    return (
+        fold(unit) if len(unit) < 2 or unit[0] != "M" or unit[1:] not in ("Pa", "W", "V", "N", "J", "Hz", "Ω") else unit
+    )
+
+
+_UNIT_KEYS = {_unit_key(unit): _unit_key(group.split()[0]) for group in _SAME_UNITS for unit in group.split()}
+_UNIT_KEYS |= {_unit_key(unit): _unit_key(unit) for unit in _OTHER_UNITS.split()}
+
+
+def same_unit(one: str, other: str | None) -> bool:
+    first, second = _unit_key(one), _unit_key(other or "")
+    return _UNIT_KEYS.get(first, first) == _UNIT_KEYS.get(second, second)
+
+
+def is_common_unit(text: str) -> bool:
+    return all(_unit_key(part) in _UNIT_KEYS for part in text.split("/"))
+
+
+def split_unit(header: str) -> tuple[str, str | None]:
+    """The name and unit in "Time (min)" or "Time [min]". "log(x)" is a name."""
+    found = _UNIT.fullmatch(header) if header.endswith((")", "]")) and len(header) <= LONGEST_HEADER else None
+    if found is None:
+        return header, None
+    unit = (found["round"] or found["square"]).strip()
+    return (found["name"], unit) if unit and (found["gap"] or is_common_unit(unit)) else (header, None)
+
+
+def _keys(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+# Headers as `key_of` gives them, from doeplan, Minitab, JMP, Design-Expert and R.
+RUN_ORDER = ("runorder", "run", "runno", "runnr", "runnumber", "run#")
+BLOCKS = _keys("block blocks blk")
+WHOLE_PLOTS = _keys("wholeplot wholeplots wp randomblock")
+NOTE_COLUMNS = _keys("notes note comments comment remarks remark")
+BOOKKEEPING = _keys(
+    "stdorder standardorder std stdno runnostdrp runnoinstdorder pttype pointtype centerpt centrept spacetype "
+    "buildtype rowstatus date timestamp"
+)
+IDENTIFIERS = _keys("id no nr # row obs observation index order trial sample sampleid sampleno exp expno experiment")
+STORED_FITS = re.compile(r"(fits|resi|sres|tres|cook|dfit)\d*|unnamed\d+|predformula.+")
+BANNER = re.compile(r"(factor|response|component) \d+|c\d+(-[td])?")

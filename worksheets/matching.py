@@ -1,0 +1,112 @@
+"""The sheet's rows against the plan's runs: what was lost, repeated, added or changed."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from studyspec.arrays import Array, BoolArray, IntArray
+from studyspec.errors import Problem
+from studyspec.factors import TOLERANCE
+from studyspec.runs import Runs
+from studyspec.wording import counted, listing, plain
+from worksheets.tables import Column
+
+UNPLANNED = -1
+MOST_LISTED = 50  # beyond this many, runs not done are named together
+MIXTURE_TOLERANCE = 0.005
+
+
+def planned_rows(planned: Runs, numbers: Array) -> IntArray:
+    """The plan's row for each run number. Where the plan itself repeats a number, they pair off in order."""
+    rows: dict[float, list[int]] = {}
+    for row, number in enumerate(planned.number.tolist()):
+        rows.setdefault(number, []).append(row)
+    found = []
+    for number in numbers.tolist():
+        waiting = rows.get(number, [UNPLANNED])
+        found.append(waiting.pop(0) if len(waiting) > 1 else waiting[0])
+    return np.array(found, dtype=np.int64)
+
+
+def changed_settings(planned: Runs, rows: IntArray, actual: Runs) -> dict[str, BoolArray]:
+    """By factor, the runs whose setting is not the planned one."""
+    changed = {}
+    for column, (name, factor) in enumerate(actual.study.factors.items()):
+        if planned.study.factors.get(name) == factor:
+            wanted = planned.points[rows, list(planned.study.factors).index(name)]
+            gap = np.abs(actual.points[:, column] - wanted)
+            changed[name] = (rows != UNPLANNED) & (gap > TOLERANCE * (factor.bounds[1] - factor.bounds[0]))
+    return changed
+
+
+def departures(
+    planned: Runs, rows: IntArray, actual: Runs, run_column: Column, columns: Mapping[str, Column], kept: IntArray
+) -> Iterator[Problem]:
+    """`rows` are the plan's rows for the `actual` runs, and `kept` their rows in the table's columns."""
+    for number in np.setdiff1d(planned.number, actual.number).tolist():
+        yield Problem(None, f"Run {number} is in the plan, but its row is gone from the sheet.")
+    allowed, seen = Counter(planned.number.tolist()), Counter[int]()
+    for number, row, at in zip(actual.number.tolist(), rows.tolist(), kept.tolist(), strict=True):
+        seen[number] += 1
+        if row == UNPLANNED:
+            yield run_column.problem(at, f"starts a run that is not in the plan. It is kept, as run {number}.")
+        elif seen[number] > allowed[number]:
+            yield run_column.problem(at, f"repeats run {number}. Both are kept; delete the row if it is a copy.")
+    changed = changed_settings(planned, rows, actual)
+    if warning := _shuffled(planned, rows, actual, changed):
+        yield warning
+    for name, differs in changed.items():
+        factor, now = actual.study.factors[name], actual.points[:, list(actual.study.factors).index(name)]
+        before = planned.points[:, list(planned.study.factors).index(name)]
+        low, high = min(factor.bounds[0], before.min()), max(factor.bounds[1], before.max())
+        for run in np.flatnonzero(differs).tolist():
+            words = f"is {factor.shown(now[run])} in run {actual.number[run]}, where the plan has {factor.shown(before[rows[run]])}."
+            far = not low - (high - low) / 2 <= now[run] <= high + (high - low) / 2
+            advice = (
+                " It is used, but lies far outside the planned range: check it." if far else " The actual one is used."
+            )
+            yield columns[name].problem(int(kept[run]), words + advice)
+    if components := [list(actual.study.factors).index(name) for name in actual.study.components]:
+        totals = actual.points[:, components].sum(axis=1)
+        for run in np.flatnonzero(np.abs(totals - 1) > MIXTURE_TOLERANCE).tolist():
+            words = f"and the other components add up to {plain(round(totals[run], 6))}, not 1. Check them."
+            yield columns[actual.study.components[0]].problem(int(kept[run]), words)
+
+
+def _shuffled(planned: Runs, rows: IntArray, actual: Runs, changed: Mapping[str, BoolArray]) -> Problem | None:
+    """Sorting some columns without the others leaves the planned settings, but against the wrong runs."""
+    moved = []
+    for name, differs in changed.items():
+        now = actual.points[differs, list(actual.study.factors).index(name)]
+        before = planned.points[rows[differs], list(planned.study.factors).index(name)]
+        if differs.sum() >= max(3, len(actual) / 4) and np.allclose(np.sort(now), np.sort(before)):
+            moved.append(name)
+    if not moved:
+        return None
+    return Problem(
+        None,
+        f"The planned settings of {listing(moved)} stand against other run numbers. If only some columns were "
+        "sorted, results no longer match their settings and the analysis is wrong: go back to an earlier copy.",
+    )
+
+
+def not_done(runs: Runs) -> Iterator[Problem]:
+    """Runs without any result, and results missing from runs that have others."""
+    started = {name: results for name, results in runs.results.items() if results.present.any()}
+    if waiting := [name for name in runs.results if name not in started]:
+        yield Problem(None, f"There are no results yet for {listing(waiting)}.")
+    gaps = [
+        (run, [name for name, results in started.items() if np.isnan(results.low[run])])
+        for run in np.flatnonzero(np.any([~results.present for results in started.values()], axis=0)).tolist()
+    ]
+    if len(gaps) > MOST_LISTED:
+        for name, results in started.items():
+            if numbers := runs.number[~results.present].tolist():
+                yield Problem(None, f"{counted(len(numbers), 'run')} have no {name}: {listing(numbers)}.")
+        return
+    for run, names in gaps:
+        for name in names:
+            place = cells[run] if (cells := started[name].cells) else None
+            state = "is not done: it has" if len(names) == len(started) else "has"
+            yield Problem(place, f"Run {runs.number[run]} {state} no {name}{f' in {place}' if place else ''}.")

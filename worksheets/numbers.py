@@ -1,0 +1,202 @@
+"""A column of numbers. Its entries are read together, since one of them may settle what another means."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from studyspec.arrays import Array
+from studyspec.schema import LARGEST_NUMBER
+from studyspec.wording import plain
+from worksheets.entries import Entry, Figure, Unreadable, as_entry, is_blank, is_not_detected, why_unreadable
+from worksheets.grid import Content, Contents, Mark, Percent, text_of
+from worksheets.headers import fold, is_common_unit, same_unit
+
+RESULT_MEND = "Enter a number, a bound such as <1.0 or 10..20, or clear the cell if the run was lost."
+SETTING_MEND = "Enter the setting as a number."
+NEAR_THOUSANDS = 100  # among numbers below this, 1,500 is not believed to be fifteen hundred
+LARGEST_PERCENT = 10  # 6150% is what a percent format makes of a 61.5 typed before it
+
+OUTCOMES = (
+    ("fail", "pass"), ("failed", "passed"), ("no", "yes"), ("n", "y"), ("f", "p"), ("false", "true"), ("nok", "ok"),
+    ("not ok", "ok"), ("ng", "ok"), ("fail", "ok"), ("bad", "good"), ("failure", "success"), ("reject", "accept"),
+    ("no-go", "go"), ("absent", "present"), ("negative", "positive"),
+)  # fmt: skip
+_BARE_NUMBERS = re.compile(r"[-+0-9.eE\n]*")
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What is known of the decimal mark from outside the column."""
+
+    stated: Mark | None = None  # by the user
+    elsewhere: Mark | None = None  # by the other columns of a text file, which one program wrote
+    semicolons: bool = False  # the separator that goes with decimal commas
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    unit: str | None = None
+    is_result: bool = False  # bounds and pass/fail words are then allowed
+    detection_limit: float | None = None
+    outcomes: tuple[str, str] | None = None
+    notation: Notation = field(default_factory=Notation)
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """Bounds as in `Results`. A faulty cell is NaN, and has its reason in `faults`."""
+
+    low: Array
+    high: Array
+    faults: dict[int, str] = field(default_factory=dict)
+    unit: str | None = None  # the one that every entry carries, in a column that had none
+    outcomes: tuple[str, str] | None = None
+    from_percent: bool = False  # 61.5% was read as 0.615
+
+
+def bare_numbers(cells: Contents, notation: Notation) -> Array | None:
+    """The column at once, if it holds only numbers that need no thought, and empty cells."""
+    if isinstance(cells, np.ndarray):
+        values = cells
+    elif (kinds := set(map(type, cells)) - {type(None)}) <= {float}:
+        values = np.array(cells, dtype=float)
+    elif kinds == {str}:
+        text, mark = "\n".join([cell or "" for cell in cells]), notation.stated or notation.elsewhere  # type: ignore[misc]
+        if "." in text and (mark == "," or (mark is None and notation.semicolons)):
+            return None
+        text = text.replace(",", ".") if mark == "," else text
+        if not _BARE_NUMBERS.fullmatch(text) or text.count("\n") != len(cells) - 1:
+            return None
+        try:
+            values = np.array([entry or "nan" for entry in text.split("\n")], dtype=float)
+        except ValueError:
+            return None
+    else:
+        return None
+    return None if (np.abs(values) > LARGEST_NUMBER).any() else values
+
+
+def read_numbers(cells: Contents, rules: Rules) -> Numbers:
+    if (values := bare_numbers(cells, rules.notation)) is not None:
+        binary = rules.outcomes and np.isin(values[~np.isnan(values)], (0, 1)).all()
+        return Numbers(values, values, outcomes=rules.outcomes if binary else None)
+    listed: list[Content] = cells.tolist() if isinstance(cells, np.ndarray) else cells
+    column = _Column({cell: as_entry(cell) for cell in set(listed) if not is_blank(cell)}, rules)
+    bounds, reasons = {}, {}
+    for cell in column.entries:
+        try:
+            bounds[cell] = column.bounds(cell)
+        except Unreadable as reason:
+            reasons[cell] = str(reason)
+    nothing = (math.nan, math.nan)
+    low, high = np.array([bounds.get(cell, nothing) for cell in listed]).reshape(-1, 2).T.copy()
+    faults = {row: reasons[cell] for row, cell in enumerate(listed) if cell in reasons} if reasons else {}
+    return Numbers(low, high, faults, column.own_unit, column.outcomes, column.from_percent)
+
+
+def proven_mark(figures: Iterable[Figure]) -> set[Mark]:
+    return {figure.mark for figure in figures if figure.mark}
+
+
+class _Column:
+    """The distinct entries of a column, and what they say of each other."""
+
+    def __init__(self, entries: dict[Content, Entry | None], rules: Rules) -> None:
+        self.entries, self.rules, self.from_percent = entries, rules, False
+        figures = [figure for entry in entries.values() if entry for figure in entry.figures]
+        self.marks = proven_mark(figures)
+        self.largest = max((abs(figure.with_point) for figure in figures if not figure.doubtful), default=None)
+        self.fractions = all(figure.unit or abs(figure.with_point) <= 1 for figure in figures)
+        self.own_unit = None if rules.unit else _shared_unit(figures)
+        self.outcomes = self._outcomes(figures) if rules.is_result else None
+
+    def bounds(self, cell: Content) -> tuple[float, float]:
+        entry, text = self.entries[cell], text_of(cell)
+        if entry is None:
+            return self._worded(cell)
+        if not entry.exact and not self.rules.is_result:
+            raise why_unreadable(cell, SETTING_MEND)
+        if isinstance(cell, Percent) and abs(cell.fraction) > LARGEST_PERCENT:
+            raise Unreadable(f"shows {text}, as a percent format multiplies by 100. Set its format to General.")
+        low = self._value(entry.low, cell) if entry.low else -math.inf
+        high = self._value(entry.high, cell) if entry.high else math.inf
+        if low >= high and not entry.exact:
+            raise Unreadable(f'holds "{text}". Enter a number, or an interval with its lower end first.')
+        return low, high
+
+    def _worded(self, cell: Content) -> tuple[float, float]:
+        if self.outcomes and (word := fold(text_of(cell))) in (words := [fold(word) for word in self.outcomes]):
+            return float(words.index(word)), float(words.index(word))
+        if self.rules.is_result and is_not_detected(cell):
+            if self.rules.detection_limit is None:
+                raise Unreadable(
+                    f'holds "{cell}", but no detection limit is known. Type the limit, as in <0.5, '
+                    "or clear the cell if there is no result."
+                )
+            return -math.inf, self.rules.detection_limit
+        if self.outcomes:
+            raise why_unreadable(cell, f"Enter {self.outcomes[1]} or {self.outcomes[0]}, or clear the cell.")
+        raise why_unreadable(cell, RESULT_MEND if self.rules.is_result else SETTING_MEND)
+
+    def _value(self, figure: Figure, cell: Content) -> float:
+        mark = self._mark(figure.doubtful) if figure.doubtful else "."
+        if mark is None:
+            small, large = (plain(value) for value in sorted((figure.with_point, figure.with_comma), key=abs))
+            raise Unreadable(
+                f'holds "{cell}", which is ambiguous: it may be {small} or {large}. '
+                "Type it again, or give the decimal mark with --decimal comma or --decimal point."
+            )
+        value, unit = figure.with_point if mark == "." else figure.with_comma, self.rules.unit or self.own_unit
+        if figure.unit is None or same_unit(figure.unit, unit):
+            return value
+        if same_unit(figure.unit, "%") and unit is None:
+            if not self.fractions:
+                raise Unreadable(
+                    f"holds {cell} among plain numbers, so it may be {plain(value)} or {plain(value / 100)}. "
+                    "Type it as they are typed, without a percent sign or format."
+                )
+            self.from_percent = True
+            return cell.fraction if isinstance(cell, Percent) else float(f"{value / 100:.15g}")
+        if is_common_unit(figure.unit):
+            mend = f"is in {unit}. Convert it" if unit else "has no unit. Enter the number alone"
+            raise Unreadable(f'holds "{cell}", but the column {mend}.')
+        raise why_unreadable(cell, RESULT_MEND if self.rules.is_result else SETTING_MEND)
+
+    def _mark(self, separator: Mark) -> Mark | None:
+        """The decimal mark for an entry such as 1,500 or 1.500, or None if nothing settles it."""
+        notation = self.rules.notation
+        if notation.stated:
+            return notation.stated
+        marks = self.marks or ({notation.elsewhere} if notation.elsewhere else set())
+        may_be_thousands = self.largest is not None and self.largest >= NEAR_THOUSANDS
+        if marks == {separator}:
+            return separator
+        if len(marks) == 1 and may_be_thousands:
+            return next(iter(marks))
+        if separator == ",":
+            return None
+        # A point is a decimal point unless there is some sign of decimal commas and thousands would fit in.
+        if marks:
+            return "." if self.largest is not None and not may_be_thousands else None
+        return None if notation.semicolons and may_be_thousands else "."
+
+    def _outcomes(self, figures: Sequence[Figure]) -> tuple[str, str] | None:
+        """The words for 0 and 1, in a column that holds no other numbers."""
+        if any(figure.with_point not in (0, 1) for figure in figures):
+            return None
+        unread = [cell for cell, entry in self.entries.items() if entry is None and not is_not_detected(cell)]
+        words = {fold(cell): cell for cell in sorted((c for c in unread if isinstance(c, str)), reverse=True)}
+        pair = self.rules.outcomes or max(OUTCOMES, key=lambda pair: len(words.keys() & set(pair)))
+        if self.rules.outcomes or words.keys() & set(pair):
+            return self.rules.outcomes or (words.get(pair[0], pair[0]), words.get(pair[1], pair[1]))
+        return None
+
+
+def _shared_unit(figures: Sequence[Figure]) -> str | None:
+    units = {figure.unit for figure in figures}
+    if len(units) != 1 or (unit := units.pop()) is None or same_unit(unit, "%"):
+        return None
+    return unit if is_common_unit(unit) else None

@@ -1,0 +1,312 @@
+"""Which column plays which role: by the study, by the user's options, and by the customs of other programs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from studyspec.errors import DoeplanError, Problem, suggestion
+from studyspec.model import INTERCEPT
+from studyspec.runs import POSITION
+from studyspec.schema import LONGEST_NAME
+from studyspec.study import RUN_KEYS
+from studyspec.wording import listing
+from worksheets import headers
+from worksheets.entries import is_blank, is_date
+from worksheets.grid import Mark, text_of
+from worksheets.headers import fold, key_of, same_unit
+from worksheets.labels import listed
+from worksheets.numbers import bare_numbers
+from worksheets.slots import NOTES, RUN, WHOLE_PLOT, Role, Slot
+from worksheets.tables import SAMPLE, Column, Table, spellings
+
+LOG_SD = "{} log SD"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What the user says of a table."""
+
+    response: Sequence[str] = ()
+    factor: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    block: Sequence[str] = ()
+    whole_plot: Sequence[str] = ()
+    trials: Sequence[str] = ()
+    upper: Sequence[str] = ()
+    log_sd: Sequence[str] = ()
+    tab: str | None = None
+    decimal: Mark | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [
+            *self.response,
+            *self.factor,
+            *self.categorical,
+            *self.block,
+            *self.whole_plot,
+            *self.trials,
+            *self.upper,
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A column in its role."""
+
+    column: Column
+    role: Role
+    name: str
+    known: bool = False  # the study or the plan describes it
+    labels: bool = False  # the user asked for its entries to be labels
+    why: str = ""
+
+
+class Casting:
+    """Gives each column one part. `slots` are the columns that a study or a plan leads us to expect."""
+
+    def __init__(self, table: Table, request: Request, slots: Sequence[Slot]) -> None:
+        self.table, self.request, self.slots = table, request, slots
+        self.remarks: list[Problem] = []
+        self._parts: dict[Column, Part] = {}
+        self._shared: list[Part] = []  # one column of trials may serve several responses
+        self._keys = {column: key_of(column.header) for column in table.columns}
+        self._spelt: dict[str, list[Column]] = defaultdict(list)
+        for column in table.columns:
+            for spelling in spellings(column.header):
+                self._spelt[spelling].append(column)
+        self._lettered = any(key in ("std", "spacetype") for key in self._keys.values()) or any(
+            column.banner.startswith("factor ") for column in table.columns
+        )
+
+    def parts(self) -> list[Part]:
+        absent = [slot for slot in self.slots if not self._cast_slot(slot)]
+        self._cast_options()
+        for column in self.table.columns:
+            if column not in self._parts and (part := self._customary(column)):
+                self._parts[column] = part
+        self._check_absent(absent)
+        for column in self.table.columns:
+            if column not in self._parts:
+                self._parts[column] = self._leftover(column)
+        parts = [*(self._parts[column] for column in self.table.columns), *self._shared]
+        self._check_names(parts)
+        return parts
+
+    def _cast_slot(self, slot: Slot) -> bool:
+        free = [column for column in self._spelt.get(fold(slot.header), ()) if column not in self._parts]
+        found = [column for column in free if column.header == slot.header] or [
+            column for column in free if fold(column.header) == fold(slot.header)
+        ]
+        if not found:
+            taken = {fold(other.header) for other in self.slots}
+            free = [c for c in self.table.columns if c not in self._parts and fold(c.header) not in taken]
+            found = [column for column in free if fold(self._bare_name(column)) == fold(slot.label)]
+            found = found or [column for column in free if _squeezed(column.name) == _squeezed(slot.label)]
+            found = [column for column in found if same_unit(column.unit or "", slot.unit)] or found
+        if len(found) > 1 and slot.role is not Role.NOTES:
+            raise self._twice(slot.label, found)
+        if found and slot.unit and found[0].unit and not same_unit(found[0].unit, slot.unit):
+            place = found[0].place
+            raise DoeplanError(
+                f"{self.table.source} cannot be read as it is:",
+                [Problem(place, f"{place or slot.label} gives {slot.label} in {found[0].unit}, but the study has it in "
+                                f"{slot.unit}. Convert the entries, and put the header back to {slot.header}.")],
+            )  # fmt: skip
+        if found:
+            self._parts[found[0]] = Part(found[0], slot.role, slot.name, known=True)
+        return bool(found)
+
+    def _cast_options(self) -> None:
+        request, named = self.request, dict[Column, str]()
+        chosen = {
+            "response": Role.RESPONSE, "factor": Role.FACTOR, "block": Role.BLOCK, "whole_plot": Role.WHOLE_PLOT,
+        }  # fmt: skip
+        responses: list[str] = []
+        for option, role in chosen.items():
+            for word in getattr(request, option):
+                for column, name in self._named(word, option):
+                    self._claim(named, column, option)
+                    if column not in self._parts or self._parts[column].role is not role:
+                        self._parts[column] = Part(column, role, name)
+                    responses += [self._parts[column].name] * (role is Role.RESPONSE)
+            if getattr(request, option) and role is not Role.BLOCK:
+                for column, part in self._parts.items():
+                    if part.role is role and column not in named:
+                        self._parts[column] = Part(
+                            column, Role.UNUSED, part.name, why=f"not named by --{_flag(option)}"
+                        )
+        responses = list(dict.fromkeys(responses or (p.name for p in self._parts.values() if p.role is Role.RESPONSE)))
+        for option, role in (("trials", Role.TRIALS), ("upper", Role.UPPER)):
+            words = getattr(request, option)
+            words = words * len(responses) if len(words) == 1 and role is Role.TRIALS and responses else words
+            if words and len(words) != len(responses):
+                raise DoeplanError(f"--{option} goes with a response. Give one --response for each, in the same order.")
+            for word, response in zip(words, responses, strict=False):
+                column = self._named(word, option)[0][0]
+                if column in named and named[column] == option:
+                    self._shared.append(Part(column, role, response))
+                else:
+                    self._claim(named, column, option)
+                    self._parts[column] = Part(column, role, response)
+        for word in request.categorical:
+            column, name = self._named(word, "categorical")[0]
+            part = self._parts.get(column) or Part(column, Role.UNUSED if request.factor else Role.FACTOR, name)
+            if column not in self._parts and self._keys[column] in headers.BLOCKS:
+                continue
+            if part.role not in (Role.FACTOR, Role.BLOCK, Role.WHOLE_PLOT):
+                raise DoeplanError(f"--categorical {word}: that column is not among the factors. Add it, or drop this.")
+            self._parts[column] = replace(part, labels=True)
+
+    def _claim(self, named: dict[Column, str], column: Column, option: str) -> None:
+        if named.setdefault(column, option) != option:
+            flags = f"--{_flag(named[column])} and --{_flag(option)}"
+            raise DoeplanError(f"{column.name} is named by both {flags}. A column has one role: drop one of them.")
+
+    def _named(self, word: str, option: str) -> list[tuple[Column, str]]:
+        """The column that an option names, or a response's columns of repeat readings, with the name to use."""
+        parts = [part for part in self._parts.values() if part.known and part.role is not Role.TRIALS]
+        if known := [part for part in parts if part.name == word]:
+            return [(part.column, part.name) for part in known]
+        found = self._spelt.get(fold(word), [])
+        readings = [column for column in found if re.fullmatch(rf"{re.escape(fold(word))} ?#\d+", fold(column.name))]
+        if option == "response" and len(readings) == len(found) > 1:
+            return [(column, re.sub(r" ?#\d+$", "", readings[0].name)) for column in readings]
+        for exact in (word, fold(word)):
+            found = [column for column in found if exact in (column.header, fold(column.header))] or found
+        if len(found) > 1:
+            raise self._twice(word, found)
+        if not found:
+            names = [column.name for column in self.table.columns if column.header]
+            raise DoeplanError(
+                f'--{_flag(option)}: {self.table.source} has no column "{word:.200}". {suggestion(word, names)}'
+            )
+        return [(found[0], self._name(found[0]))]
+
+    def _customary(self, column: Column) -> Part | None:
+        """The part that a column has in the tables of doeplan, Minitab, JMP and Design-Expert."""
+        key, roles = self._keys[column], {part.role for part in self._parts.values()}
+        if key in headers.RUN_ORDER:
+            best = min(
+                (other for other in self._keys.values() if other in headers.RUN_ORDER), key=headers.RUN_ORDER.index
+            )
+            if Role.RUN not in roles and key == best:
+                return Part(column, Role.RUN, RUN, known=any(slot.role is Role.RUN for slot in self.slots))
+        if key in headers.NOTE_COLUMNS and Role.NOTES not in roles:
+            return Part(column, Role.NOTES, NOTES)
+        if any(slot.role is Role.RUN for slot in self.slots) or not column.header:
+            return None
+        keys = list(self._keys.values()) if key == "position" or self._keys[self.table.columns[0]] == "run" else []
+        is_ours = keys[:1] == ["run"] and keys[2:3] == ["position"] and "notes" in keys
+        if key in headers.BLOCKS or (is_ours and column is self.table.columns[1]):
+            return Part(column, Role.BLOCK, self._name(column))
+        if is_ours and key == "position":
+            return Part(column, Role.POSITION, POSITION)
+        is_group = key == "group" and any(other.banner.startswith("factor ") for other in self.table.columns)
+        if (key in headers.WHOLE_PLOTS or (is_group and not column.banner)) and Role.WHOLE_PLOT not in roles:
+            return Part(column, Role.WHOLE_PLOT, WHOLE_PLOT)
+        if column.banner.startswith("response ") and not self.request.response and not self.slots:
+            return Part(column, Role.RESPONSE, self._name(column))
+        return None
+
+    def _leftover(self, column: Column) -> Part:
+        name, key, count = self._name(column), self._keys[column], int(column.filled.sum())
+        if not column.header:
+            why = "it has no header"
+        elif self.slots:
+            why = "not in the study"
+        elif _is_bookkeeping(column, key, self.table):
+            why = "bookkeeping"
+        elif self.request.factor or column.banner.startswith("response "):
+            why = f"not named by --{'factor' if self.request.factor else 'response'}"
+        elif 2 * count <= self.table.size and not column.merged:
+            why = "it is mostly empty" if count else "it is empty"
+        else:
+            return Part(column, Role.FACTOR, name)
+        if why == "it is mostly empty" or (
+            why == "it has no header"
+            and 2 * count > self.table.size
+            and not self.slots
+            and not _counts_rows(column, self.table)
+        ):
+            mend = "Fill it in if it is a factor." if column.header else "Give it one if it is a factor."
+            self.remarks.append(Problem(column.place, f"{name} is left out, as {why}. {mend}"))
+        return Part(column, Role.UNUSED, name, why=why)
+
+    def _check_absent(self, absent: Iterable[Slot]) -> None:
+        roles = {part.role for part in self._parts.values()}
+        excused = {Role.FACTOR: self.request.factor, Role.RESPONSE: self.request.response, Role.RUN: Role.RUN in roles}
+        lost = [slot for slot in absent if slot.role in excused and not excused[slot.role]]
+        if lost:
+            others = [column.name for column in self.table.columns if column.header and column not in self._parts]
+            where = f"the tab {self.table.tab} of {self.table.source}" if self.table.tab else self.table.source
+            raise DoeplanError(
+                f"There is no column {listing((slot.header for slot in lost), 'or')} in {where}. "
+                + (
+                    f"If it was renamed to {listing(others, 'or', 4)}, put the header back. "
+                    if others
+                    else "Put it back. "
+                )
+                + "To go on without a factor or a response, name the others with --factor or --response."
+            )
+
+    def _check_names(self, parts: Sequence[Part]) -> None:
+        by_name = defaultdict(list)
+        for part in parts:
+            if part.role in (Role.FACTOR, Role.BLOCK) and not part.known:
+                by_name[part.name.casefold()].append(part.column)
+        for columns in by_name.values():
+            if len(columns) > 1:
+                raise self._twice(columns[0].name, columns)
+
+    def _twice(self, name: str, columns: Sequence[Column]) -> DoeplanError:
+        places = [column.place or f"column {column.position + 1}" for column in columns]
+        return DoeplanError(
+            f'{self.table.source} has more than one column "{name}": {listing(places)}. Rename or delete all but one.'
+        )
+
+    def _bare_name(self, column: Column) -> str:
+        return re.sub(r"^[A-Za-z]'?: ?(?=\S)", "", column.name) if self._lettered else column.name
+
+    def _name(self, column: Column) -> str:
+        """The name without its unit, unless only the unit tells it from another column."""
+        name = self._bare_name(column)
+        if column.unit and len(self._spelt.get(fold(column.name), ())) > 1:
+            name = " ".join(column.header.split())
+        if name in RUN_KEYS:
+            name = name.capitalize()
+        return f"{name} column" if name == INTERCEPT or fold(name) in ("run", "notes") else name[:LONGEST_NAME]
+
+
+def _flag(option: str) -> str:
+    return option.replace("_", "-")
+
+
+def _squeezed(name: str) -> str:
+    return re.sub(r"[\s_#]", "", fold(name))
+
+
+def _is_bookkeeping(column: Column, key: str, table: Table) -> bool:
+    if (
+        key in headers.BOOKKEEPING | headers.NOTE_COLUMNS
+        or key in headers.RUN_ORDER
+        or headers.STORED_FITS.fullmatch(key)
+    ):
+        return True
+    if key in headers.IDENTIFIERS:
+        return len(set(listed(column.cells))) == table.size
+    if not isinstance(column.cells, list) or bare_numbers(column.cells[:SAMPLE], table.notation) is not None:
+        return False
+    sample = [cell for cell in column.cells[:SAMPLE] if not is_blank(cell)]
+    if key == "pattern":  # JMP's, as in "+−0a"; a tread pattern is a factor
+        return all(re.fullmatch(r"'?[-+−–0-9aA]+", text_of(cell)) for cell in sample)
+    texts = [cell for cell in sample if not isinstance(cell, str) or not re.search(r"^\W*\d", cell)]
+    names_each_row = len(set(texts)) == len(column.cells[:SAMPLE]) > 4 and all(isinstance(cell, str) for cell in texts)
+    dated = all(is_date(cell) and (not isinstance(cell, str) or len(cell) > 7) for cell in sample)
+    return bool(sample) and (names_each_row or dated)
+
+
+def _counts_rows(column: Column, table: Table) -> bool:
+    """Whether this is the index that pandas and R write without a header."""
+    return column is table.columns[0] and len(set(listed(column.cells))) == table.size

@@ -1,0 +1,126 @@
+"""The columns of a run sheet: what each is for, its header, and what is written under it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from studyspec.errors import DoeplanError
+from studyspec.runs import POSITION, Results, Runs
+from studyspec.sections import Value
+from studyspec.study import Study
+from studyspec.wording import plain
+from worksheets.grid import LONGEST_CELL
+from worksheets.headers import fold
+
+RUNS_TAB, SUMMARY_TAB = "Runs", "Summary"
+RUN, WHOLE_PLOT, NOTES = "Run", "Whole plot", "Notes"
+
+
+class Role(StrEnum):
+    RUN = "run order"
+    BLOCK = "block"
+    WHOLE_PLOT = "whole plot"
+    POSITION = "position in the block"
+    FACTOR = "factor"
+    RESPONSE = "response"
+    TRIALS = "trials"
+    UPPER = "upper bound"
+    NOTES = "notes"
+    UNUSED = "not used"
+
+
+@dataclass(frozen=True)
+class Slot:
+    role: Role
+    name: str  # of the factor, response or blocking; trials and upper bounds have their response's
+    label: str  # the header without its unit
+    unit: str | None = None
+    reading: int = 0
+
+    @property
+    def header(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+
+def slots_of(runs: Runs) -> list[Slot]:
+    """The columns of these runs' sheet, from left to right."""
+    grouped = [Slot(Role.BLOCK, name, name) for name in runs.blocks]
+    if runs.whole_plot is not None:
+        grouped.append(Slot(Role.WHOLE_PLOT, WHOLE_PLOT, WHOLE_PLOT))
+    if runs.position is not None:
+        grouped.append(Slot(Role.POSITION, POSITION, POSITION))
+    counted = {name for name, results in runs.results.items() if results.trials is not None}
+    own = list(study_slots(runs.study, counted))
+    # The user's names come first, so that it is ours that give way when two headers would be the same.
+    apart = list(_told_apart([Slot(Role.RUN, RUN, RUN), Slot(Role.NOTES, NOTES, NOTES), *own, *grouped]))
+    return [apart[0], *apart[2 + len(own) :], *apart[2 : 2 + len(own)], apart[1]]
+
+
+def study_slots(study: Study, counted: Sequence[str] | set[str] = ()) -> Iterator[Slot]:
+    """The factors' and responses' columns. The responses in `counted` have a number of trials for each run."""
+    for name, factor in study.factors.items():
+        yield Slot(Role.FACTOR, name, name, factor.unit)
+    for name, response in study.responses.items():
+        if name in counted and response.trials is None:
+            yield Slot(Role.TRIALS, name, f"{name} trials")
+        for reading in range(response.measurements):
+            label = f"{name} #{reading + 1}" if response.measurements > 1 else name
+            yield Slot(Role.RESPONSE, name, label, response.unit, reading)
+
+
+def _told_apart(slots: list[Slot]) -> Iterator[Slot]:
+    taken: set[str] = set()
+    for slot in slots:
+        label, copy = slot.label, 1
+        while fold(slot.header) in taken:
+            slot = replace(slot, label=f"{label} {(copy := copy + 1)}")
+        taken.add(fold(slot.header))
+        yield slot
+
+
+def entries_of(runs: Runs, slot: Slot) -> Sequence[Value]:
+    """What the column holds, as it would be typed."""
+    blank = [None] * len(runs)
+    match slot.role:
+        case Role.RUN:
+            return list(runs.number.tolist())
+        case Role.BLOCK:
+            return runs.blocks[slot.name].shown() if slot.name in runs.blocks else blank
+        case Role.WHOLE_PLOT:
+            return blank if runs.whole_plot is None else runs.whole_plot.shown()
+        case Role.POSITION:
+            return blank if runs.position is None else runs.position.tolist()
+        case Role.FACTOR:
+            settings = runs.points[:, list(runs.study.factors).index(slot.name)].tolist()
+            shown = {setting: runs.study.factors[slot.name].shown(setting) for setting in set(settings)}
+            return [shown[setting] for setting in settings]
+        case Role.NOTES:
+            if any(len(note) > LONGEST_CELL for note in runs.notes or ()):
+                raise DoeplanError(f"A note has over {LONGEST_CELL:,} characters, more than a cell holds. Shorten it.")
+            return [note or None for note in runs.notes] if runs.notes else blank
+    results = runs.results.get(slot.name)
+    if results is not None and slot.role is Role.TRIALS:
+        return blank if results.trials is None else typed(Results.exact(results.trials))
+    readings = () if results is None else results.readings or (results,)
+    return typed(readings[slot.reading]) if slot.reading < len(readings) else blank
+
+
+def typed(results: Results) -> list[Value]:
+    """Each result as it would be typed: 61.5, "<1", ">30", "10..20", "pass", or None."""
+
+    def spelt(bound: float) -> str:
+        # With exactly three decimals, "1.250" could be taken for a thousand and a quarter.
+        text = str(plain(bound))
+        return text + "0" if len(text.partition(".")[2]) == 3 and "e" not in text else text
+
+    def entry(low: float, high: float) -> Value:
+        if math.isnan(low):
+            return None
+        if low == high:
+            return results.outcomes[int(low)] if results.outcomes and low in (0, 1) else plain(low)
+        if math.isinf(low) or math.isinf(high):
+            return f"<{spelt(high)}" if math.isinf(low) else f">{spelt(low)}"
+        return f"{spelt(low)}..{spelt(high)}"
+
+    return list(map(entry, results.low.tolist(), results.high.tolist()))

@@ -1,0 +1,58 @@
+"""CSV and its kin."""
+
+import csv
+import io
+import re
+from collections import Counter
+from itertools import islice, zip_longest
+
+from studyspec.errors import DoeplanError
+from worksheets.files import decode
+from worksheets.grid import MARGIN, MOST_ROWS, Book, Grid, check_extent, cleaned
+
+SEPARATORS = "\t;|,"  # in order of preference, since a comma may also be the decimal mark
+LINES_SAMPLED = 200
+_STATED_SEPARATOR = re.compile(r'"?sep=(.)"?\r?(?=\n)')
+
+
+def open_delimited(content: bytes, name: str) -> Book:
+    text = decode(content, name).removeprefix("\ufeff").rstrip("\x1a")
+    if stated := _STATED_SEPARATOR.match(text):
+        text = text[stated.end() :]
+    separator = stated[1] if stated else _separator(text)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    rows: list[list[str]] = []
+    height = width = 0
+    try:
+        for row in reader:
+            if not any(row):
+                row.clear()
+            else:
+                while len(row) > MARGIN and not row[-1]:  # a spreadsheet may pad each line to its last column
+                    row.pop()
+                height, width = len(rows) + 1, max(width, len(row))
+                check_extent(name, None, height, width)
+            if len(rows) <= MOST_ROWS + MARGIN:
+                rows.append(row)
+    except csv.Error:
+        raise DoeplanError(
+            f'{name} cannot be read from line {len(rows) + 1}: a quotation mark (") is never closed. Mend it.'
+        ) from None
+    del rows[height:]
+    columns = [cleaned(list(column)) for column in zip_longest(*rows, fillvalue="")]
+    return Book.of(name, Grid(columns=columns, fields=list(map(len, rows)), separator=separator))
+
+
+def _separator(text: str) -> str:
+    """The one that cuts the most lines into the same number of fields."""
+
+    def regularity(separator: str) -> int:
+        reader = csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=separator, skipinitialspace=True)
+        widths = Counter(len(row) for row in islice(reader, LINES_SAMPLED) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    scores = {separator: regularity(separator) for separator in SEPARATORS}
+    best = max(scores.values())
+    if not best:
+        return " " if regularity(" ") > 1 else ","
+    return next(separator for separator, score in scores.items() if score >= (0.8 * best if best > 4 else best))

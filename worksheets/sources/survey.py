@@ -1,0 +1,15 @@
+"""What a look at a tab's XML finds, that calamine would hide or could not survive."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Survey:
+    """Cells are (row, column), from 0."""
+
+    height: int = 0  # of the cells that hold something; calamine allots memory for the whole rectangle
+    width: int = 0
+    percents: list[tuple[int, int]] = field(default_factory=list)
+    uncalculated: list[tuple[int, int]] = field(default_factory=list)
+    merged: defaultdict[int, list[range]] = field(default_factory=lambda: defaultdict(list))

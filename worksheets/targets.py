@@ -1,0 +1,74 @@
+"""Making sure that writing a file loses nothing."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from studyspec.errors import DoeplanError
+from studyspec.runs import Plan
+from worksheets.files import read_bytes
+from worksheets.grid import LARGEST_FILE, Book
+from worksheets.headers import fold
+from worksheets.record import RECORD_TAB, read_record
+from worksheets.slots import SUMMARY_TAB, Role, entries_of, slots_of
+from worksheets.sources import open_book
+from worksheets.tables import find_header, table_at
+
+TABLE_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".csv", ".tsv")
+
+
+def check_writable(path: Path, inputs: Iterable[Path], overwrite: bool, plan: Plan | None = None) -> None:
+    """`plan` is what is about to be written, if it is a run sheet."""
+    if not path.parent.is_dir():
+        raise DoeplanError(f"{path} cannot be written: there is no folder {path.parent}. Create it first.")
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        return
+    if path.is_dir():
+        raise DoeplanError(f"{path} is a folder. Give a file's name.")
+    if any(source.exists() and path.samefile(source) for source in inputs):
+        raise DoeplanError(f"{path} is this command's input, and is never replaced. Choose another name.")
+    if path.suffix.lower() in TABLE_SUFFIXES and _holds_entries(path, plan):
+        raise DoeplanError(f"{path} holds results or other entries, and is never replaced. Choose another name.")
+    if not overwrite:
+        raise DoeplanError(f"{path} exists. Choose another name, or replace it with --overwrite.")
+    # Outside Windows nothing stops the write, and the open copy would later be saved over it.
+    for lock in (f"~${path.name}", f".~lock.{path.name}#"):
+        if os.path.exists(path.with_name(lock)):  # noqa: PTH110
+            raise DoeplanError(f"{path} is open in Excel or LibreOffice. Close it (or if it is closed, delete {lock}).")
+
+
+def _holds_entries(path: Path, coming: Plan | None) -> bool:
+    """Whether the file has anything that someone typed. When in doubt, it has."""
+    content = read_bytes(path, LARGEST_FILE)
+    if not content.strip():
+        return False
+    try:
+        book = open_book(content, path.name)
+        record = read_record(book)
+        return not book.is_output and any(
+            _tab_has_entries(book, tab, record and record.plan, coming) for tab in book.tabs
+        )
+    except DoeplanError:
+        return True
+
+
+def _tab_has_entries(book: Book, tab: str, own: Plan | None, coming: Plan | None) -> bool:
+    if own and tab in (RECORD_TAB, SUMMARY_TAB):
+        return False
+    plan, grid = own or coming, book.tabs[tab]()
+    slots = slots_of(plan.runs) if plan else []
+    header = find_header(grid, [slot.label for slot in slots])
+    if header is None:
+        return grid.height > 1
+    planned = {fold(slot.header): slot for slot in slots if slot.role not in (Role.RESPONSE, Role.NOTES)}
+    for column in table_at(grid, header[0], book.name, None).columns:
+        slot = planned.get(fold(column.header))
+        if slot is None and column.filled.any():
+            return True
+        if slot and own and _sorted(column.cells) != _sorted(entries_of(own.runs, slot)):  # an actual setting
+            return True
+    return False
+
+
+def _sorted(cells: Iterable[object]) -> list[str]:
+    return sorted(fold(f"{cell:.12g}" if isinstance(cell, int | float) else str(cell)) for cell in cells)

@@ -1,0 +1,48 @@
+"""A plan as a workbook or as CSV."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from studyspec.runs import Plan, Runs
+from studyspec.sections import Section
+from worksheets.entries import guarded
+from worksheets.grid import check_extent
+from worksheets.record import RECORD_TAB, record_cells
+from worksheets.slots import SUMMARY_TAB, entries_of, slots_of
+
+
+def workbook_bytes(
+    plan: Plan, summary: Sequence[Section], stamp: Mapping[str, Any] | None = None, *, actual: Runs | None = None
+) -> bytes:
+    """The run sheet, with any results and notes that the runs have.
+
+    Reading hands `stamp` back untouched. With `actual`, the Runs tab shows those runs, and the record keeps the plan.
+    """
+    from worksheets.runs_tab import add_runs, instructions
+    from worksheets.tabs import add_sections, book_bytes, new_book, new_tab, put
+
+    slots = slots_of(plan.runs)
+    check_extent("The run sheet", None, len(plan.runs) + 1, len(slots))
+    book = new_book()
+    book.properties.category = "doeplan run sheet"
+    add_runs(book, plan.runs if actual is None else actual, slots)
+    add_sections(book, SUMMARY_TAB, [instructions(plan.runs), *summary])
+    record = new_tab(book, RECORD_TAB)
+    record.sheet_state = "veryHidden"
+    for row, value in enumerate(record_cells(plan, stamp), 1):
+        put(record, row, 1, value)
+    return book_bytes(book)
+
+
+def csv_bytes(plan: Plan, separator: str = ",") -> bytes:
+    """The Runs tab alone, with the byte-order mark by which Excel knows UTF-8."""
+    slots = slots_of(plan.runs)
+    check_extent("The run sheet", None, len(plan.runs) + 1, len(slots))
+    rows = zip(*([slot.header, *entries_of(plan.runs, slot)] for slot in slots), strict=True)
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows(
+        [guarded(value) if isinstance(value, str) else value for value in row] for row in rows
+    )
+    return text.getvalue().encode("utf-8-sig", errors="replace")
