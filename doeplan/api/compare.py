@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -17,7 +16,6 @@ from planner.tradeoffs import Tradeoffs, tradeoffs
 from planner.tradeoffs.aim import Budget
 from planner.tradeoffs.candidate import Candidate
 from planner.tradeoffs.recommendation import reason
-from planner.tradeoffs.sample_size import SampleSize, sample_size
 from studyspec.errors import DoeplanError
 from studyspec.options import MOST_RUNS
 from studyspec.progress import Progress, silent
@@ -54,7 +52,7 @@ class Comparison(Result):
         return Design(candidate.plan, self.tradeoffs.aim.effect_size)
 
     def sections(self) -> list[Section]:
-        sections = comparison_sections(self.tradeoffs, self._sample_size, self._seed_drawn)
+        sections = comparison_sections(self.tradeoffs, self._seed_drawn)
         return sections + [Section(title="Files", text=[f"Wrote {listing(self.written)}."])] * bool(self.written)
 
     def figures(self) -> dict[str, "Figure"]:
@@ -75,10 +73,6 @@ class Comparison(Result):
 
         return sections_workbook({"Comparison": self.sections()})
 
-    @cached_property
-    def _sample_size(self) -> SampleSize | None:
-        return sample_size(self.tradeoffs)
-
     def _figures(self, candidate: Candidate) -> dict[str, Any]:
         return {
             "type": candidate.plan.type,
@@ -96,7 +90,7 @@ class Comparison(Result):
         }
 
     def _json(self) -> Mapping[str, Any]:
-        found, size = self.tradeoffs, self._sample_size
+        found, size = self.tradeoffs, self.tradeoffs.sample_size
         return {
             "designs": [
                 self._figures(one) | {"lines": lines_of(one), "evaluation": evaluation_json(one.quality)}
@@ -110,7 +104,7 @@ class Comparison(Result):
                 "power": found.aim.power,
                 "runs": size.runs,
                 "per_level": size.per_level,
-                "design": found.candidates.index(size.candidate),
+                "design": size.candidate.keys,
                 "copies": size.copies,
             },
         }

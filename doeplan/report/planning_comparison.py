@@ -8,7 +8,6 @@ from planner.evaluation.power import percent
 from planner.tradeoffs import Tradeoffs
 from planner.tradeoffs.candidate import Candidate
 from planner.tradeoffs.recommendation import reason
-from planner.tradeoffs.sample_size import SampleSize
 from studyspec.options import MOST_RUNS
 from studyspec.sections import Section, Value
 from studyspec.wording import counted, number
@@ -36,7 +35,7 @@ def reach_of(candidate: Candidate) -> str:
     return ("interactions" if candidate.has_interactions else "main") + " + curve" * candidate.shows_curvature
 
 
-def comparison_sections(tradeoffs: Tradeoffs, size: SampleSize | None, seed_drawn: bool) -> list[Section]:
+def comparison_sections(tradeoffs: Tradeoffs, seed_drawn: bool) -> list[Section]:
     best, aim = tradeoffs.recommended, tradeoffs.aim
     text = [f"Design {_number(tradeoffs, best)}. {best.plan.title}: {size_of(best.plan.runs)}.", reason(best)]
     if aim.effect.assumed:
@@ -49,7 +48,7 @@ def comparison_sections(tradeoffs: Tradeoffs, size: SampleSize | None, seed_draw
     return [
         Section(title="Recommended", text=text, code=lines_of(best)),
         _table(tradeoffs),
-        Section(title=f"Runs for {100 * aim.power:g}% power", text=[_size_sentence(tradeoffs, size)]),
+        Section(title=f"Runs for {100 * aim.power:g}% power", text=[_size_sentence(tradeoffs)]),
         Section(title="To take another", columns=["#", "[design]"], rows=keys, hint=hint),
     ]
 
@@ -117,11 +116,12 @@ def _verdict(tradeoffs: Tradeoffs, candidate: Candidate) -> str:
     return verdict + ", yours" * (candidate is tradeoffs.own)
 
 
-def _size_sentence(tradeoffs: Tradeoffs, size: SampleSize | None) -> str:
-    aim = tradeoffs.aim
+def _size_sentence(tradeoffs: Tradeoffs) -> str:
+    aim, size = tradeoffs.aim, tradeoffs.sample_size
     if size is None:
         return f"Finding {aim.effect} that often would take over {MOST_RUNS:,} runs. Look for a larger change."
-    design = f"design {_number(tradeoffs, size.candidate)}"
+    listed = size.candidate in tradeoffs.candidates
+    design = f"design {_number(tradeoffs, size.candidate)}" if listed else _on_one_line(size.candidate)
     how = design if size.copies == 1 else f"{design}, done {size.copies:,} times"
     factor = next(iter(aim.study.factors))
     each = f", {size.per_level:,} at each setting of {factor}" if size.per_level else ""

@@ -6,14 +6,14 @@ from studyspec.runs import Runs
 from studyspec.terms import KEYWORDS, parse_model
 
 
-def richest_model(runs: Runs, least_error_df: int = 0) -> str | None:
+def richest_model(runs: Runs, least_error_df: int = 0, within: Model | None = None) -> str | None:
     """The richest model keyword that the runs estimate in full. A keyword that adds no term does not count."""
     factors, richest, width = runs.study.factors, None, 0
     for keyword in KEYWORDS:
         if keyword != "main" and len(factors) * (len(factors) - 1) // 2 > len(runs):
             break
         model = Model(factors, parse_model(keyword, factors, runs.points))
-        if model.width > len(runs):
+        if model.width > len(runs) or (within and not set(model.terms) <= set(within.terms)):
             break
         if model.width > width:
             information = Information(runs, model)

@@ -86,8 +86,8 @@ class Candidate:
 
     @cached_property
     def reach(self) -> str | None:
-        """The richest model keyword that the runs estimate."""
-        return richest_model(self.plan.runs)
+        """The richest model keyword that the runs estimate. What a search gives by chance does not count."""
+        return richest_model(self.plan.runs, within=self.plan.model if self.plan.type == "optimal" else None)
 
     @property
     def has_interactions(self) -> bool:
@@ -95,8 +95,16 @@ class Candidate:
 
     @cached_property
     def shows_curvature(self) -> bool:
+        if self.plan.type == "optimal" and not self.plan.study.design.center_points:
+            return any(len(set(term)) < len(term) for term in self.plan.model.terms)
         columns = zip(self.aim.study.factors.values(), self.plan.runs.points.T, strict=True)
         return any(not (f.categorical or f.mixture) and len(np.unique(values)) > 2 for f, values in columns)
+
+    @property
+    def is_even(self) -> bool:
+        """Whether all blocks have one size, and all whole plots too."""
+        groupings = [*self.plan.runs.blocks.values(), self.plan.runs.whole_plot]
+        return not any(np.ptp(np.bincount(grouping.index)) for grouping in groupings if grouping is not None)
 
     @property
     def aliasing(self) -> float | None:

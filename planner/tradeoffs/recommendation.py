@@ -1,7 +1,8 @@
 """Which candidate to take, and why.
 
-The wishes, in order: error df to test against, the wanted power, main effects free of aliasing, interactions
-where there are few factors, and a check on curvature. Among designs that grant the same, the cheapest wins.
+The wishes, in order: error df to test against, the wanted power, main effects free of aliasing, blocks of
+one size, interactions where there are few factors, and a check on curvature.
+Among designs that grant the same, the cheapest wins.
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,22 +29,23 @@ class Wishes(NamedTuple):
     powerful: bool
     error_df: float
     clarity: int  # 0: a main effect is wholly aliased; 1: in part; 2: hardly or not at all
+    even: bool
     interactions: bool
     curvature: bool
     still_powerful: bool  # with the whole of its own model fitted
 
 
-ALL_GRANTED = Wishes(True, True, ENOUGH_ERROR_DF, 2, True, True, True)
+ALL_GRANTED = Wishes(True, True, ENOUGH_ERROR_DF, 2, True, True, True, True)
 
 
 def wishes(candidate: Candidate, power: float) -> Wishes:
     aim, aliasing = candidate.aim, candidate.aliasing or 0
-    error_df = candidate.least_error_df + bool(candidate.n_plots)  # 2 df between whole plots are usual, and dear
     return Wishes(
         testable=candidate.least_error_df > 0,
         powerful=candidate.judged_power >= power,
-        error_df=min(round(error_df), ENOUGH_ERROR_DF),
+        error_df=min(round(candidate.least_error_df), ENOUGH_ERROR_DF),
         clarity=2 if aliasing <= NEARLY_CLEAR or candidate.has_interactions else int(aliasing < 0.99),
+        even=candidate.is_even,
         interactions=candidate.has_interactions or not aim.wants_interactions,
         curvature=candidate.shows_curvature or not aim.wants_curvature,
         still_powerful=candidate.own_power >= aim.power,

@@ -1,9 +1,11 @@
 """How many runs the wanted power takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from planner.tradeoffs.builder import Builder
 from planner.tradeoffs.candidate import Candidate
-from planner.tradeoffs.study import Tradeoffs
+from planner.tradeoffs.tailored import with_enough_power
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,11 +27,18 @@ class SampleSize:
         return self.runs // levels if points.shape[1] == 1 and self.runs % levels == 0 else None
 
 
-def sample_size(tradeoffs: Tradeoffs) -> SampleSize | None:
-    """The fewest runs among the candidates and their repeats. None if that is over the limit on runs."""
+def sample_size(builder: Builder, candidates: Sequence[Candidate]) -> SampleSize | None:
+    """The fewest runs among the candidates, their repeats and, past the budget, one more optimal design.
+
+    None if that is over the limit on runs.
+    """
     sizes = [
         SampleSize(candidate=candidate, copies=runs // candidate.n_runs)
-        for candidate in tradeoffs.candidates
+        for candidate in candidates
         if (runs := candidate.runs_for_power())
     ]
-    return min(sizes, key=lambda size: (size.runs, size.copies, size.candidate.plan.type == "optimal"), default=None)
+    best = min(sizes, key=lambda size: (size.runs, size.copies, size.candidate.plan.type == "optimal"), default=None)
+    searched = [one for one in candidates if one.plan.type == "optimal" and one.own_quality is one.quality]
+    if best and best.copies > 1 and searched and (larger := with_enough_power(builder, searched[-1], best.runs)):
+        return SampleSize(candidate=larger, copies=1)
+    return best

@@ -16,6 +16,7 @@ CENTRE_POINTS = 4  # enough to test curvature and to give the error some df of i
 MOST_CENTRE_POINTS = 6
 NEED_A_CENTRE = ("central-composite", "box-behnken")  # their models cannot be estimated without it
 MANY_FACTORS = 8  # from here on, resolution V takes over 64 runs
+SMALL_COMPOSITE = 16
 LARGEST_SCREEN = 100
 LARGEST_UNASKED = 64
 LARGEST_BASE = 4096
@@ -55,17 +56,18 @@ def _bases(aim: Aim, largest: int) -> Iterator[Keys]:
         sizes = {math.comb(parts + 2, 3), 2**parts - 1, 2**parts - 1 + parts, math.comb(parts + 1, 2) + parts + 1}
         yield from ({"type": "mixture", "runs": size} for size in sorted(sizes) if size <= largest)
         return
-    if (full := math.prod(levels)) <= largest:
-        yield {"type": "factorial"}
-    if count == 1 and design.block_size and design.block_size < levels[0]:
+    full = math.prod(levels)
+    if count == 1 and design.block_size and design.block_size < full:
         yield {"type": "incomplete-block"}
+    elif full <= largest:
+        yield {"type": "factorial"}
     if design.generators:
         yield {"type": "fractional"}
     elif set(levels) in ({2}, {3}):
         yield from _fractions(aim, levels[0], min(largest, full - 1))
     if set(levels) == {2} and count >= 4:
         yield from _plackett_burman(aim, min(largest, full - 1))
-    elif count >= 3 and set(levels) != {2}:
+    elif count >= 3 and any(factor.width > 1 for factor in study.factors.values()):
         yield {"type": "orthogonal-array"}
         if count <= 4 and len(set(levels)) == 1:
             yield {"type": "latin-square"}
@@ -134,6 +136,9 @@ def _copy_counts(base: Candidate, size: int, needed: int) -> list[int]:
         counts |= {most // size, (most - 2 * aim.wants_curvature) // size}
     if aim.study.hard_to_change:
         counts |= {2}
+    for groups in filter(None, (aim.study.design.n_blocks, aim.study.design.whole_plots)):
+        step = groups // math.gcd(groups, size)  # so many copies make the groups equal in size
+        counts |= {step * math.ceil(max(needed, 1) / step), (most or 0) // size // step * step}
     if len(aim.study.factors) == 1:  # there is no other design to set beside it, so show how power grows
         counts |= {needed // 2, 3 * needed // 4, 3 * needed // 2}
     if base.plan.type == "factorial" and size <= 2 * (blocks := aim.study.design.n_blocks or 1):
@@ -154,9 +159,10 @@ def _bears_repeating(base: Candidate) -> bool:
 
 def _with_centres(builder: Builder, keys: Keys, base: Candidate, size: int, copies: int) -> Iterator[Candidate]:
     aim, keys = builder.aim, keys | {"replicates": copies}
-    variants = [keys | {"center_points": count} for count in _centre_counts(aim, keys["type"], size * copies)]
-    if base.n_plots and copies > 1:  # more whole plots serve the hard-to-change factors better than larger ones
-        variants += [variant | {"whole_plots": base.n_plots * copies} for variant in variants]
+    variants = [keys | {"center_points": count} for count in _centre_counts(aim, keys, size * copies)]
+    n_plots = base.n_plots * max(copies, 2)  # more whole plots serve the hard factors better than larger ones
+    if n_plots and (copies > 1 or 2 * n_plots <= size):
+        variants += [variant | {"whole_plots": n_plots} for variant in variants]
     for variant in variants:
         if aim.budget.allows(size * copies + (variant["center_points"] or 0)):
             candidate = builder.build(variant)
@@ -164,16 +170,18 @@ def _with_centres(builder: Builder, keys: Keys, base: Candidate, size: int, copi
                 yield candidate
 
 
-def _centre_counts(aim: Aim, kind: str, n_runs: int) -> list[int | None]:
+def _centre_counts(aim: Aim, keys: Keys, n_runs: int) -> list[int | None]:
     """None leaves the key out. A budget to be spent is filled with centre points where a few will do it."""
     if "center_points" in aim.keys:
         return [aim.keys["center_points"]]
-    blocks, room = aim.study.design.n_blocks or 1, (aim.budget.most or MOST_RUNS) - n_runs
+    kind, blocks, room = keys["type"], aim.study.design.n_blocks or 1, (aim.budget.most or MOST_RUNS) - n_runs
     count = min(math.ceil(CENTRE_POINTS / blocks), room // blocks) * blocks
     if aim.budget.spend and room <= MOST_CENTRE_POINTS and room % blocks == 0:
         count = room
     if kind in NEED_A_CENTRE:
-        return [count] if count > 0 else []
+        # A small composite is short of error df, and two more centre points are cheaper than a second copy.
+        small = keys.get("alpha") == "face" and n_runs < SMALL_COMPOSITE and not aim.budget.spend and blocks == 1
+        return [number for number in (count, MOST_CENTRE_POINTS * small) if number > 0]
     if kind == "definitive-screening" and aim.budget.spend and 0 < count == room:
         return [None, count]
     two_level = kind in ("factorial", "fractional") or (kind == "plackett-burman" and aim.budget.spend)

@@ -8,9 +8,11 @@ from planner.tradeoffs.aim import Aim, Budget, aim_of
 from planner.tradeoffs.builder import Builder
 from planner.tradeoffs.candidate import Candidate
 from planner.tradeoffs.recommendation import ALL_GRANTED, ALWAYS_AFFORDABLE, best_of, reason, wishes
+from planner.tradeoffs.sample_size import SampleSize, sample_size
 from planner.tradeoffs.standard import standard_candidates
 from planner.tradeoffs.tailored import tailored_candidates, usual_runs
 from studyspec.errors import DoeplanError
+from studyspec.options import MOST_RUNS
 from studyspec.progress import Progress, silent
 from studyspec.runs import Plan
 from studyspec.study import Study
@@ -26,6 +28,7 @@ class Tradeoffs:
     candidates: tuple[Candidate, ...]  # smallest first
     recommended: Candidate
     own: Candidate | None  # the design that the study names, if it names a type
+    sample_size: SampleSize | None
 
     def is_unbeaten(self, candidate: Candidate) -> bool:
         return not any(other.beats(candidate) for other in self.candidates)
@@ -48,7 +51,9 @@ def tradeoffs(
         largest = max(LARGEST_SHOWN * best.n_runs, ALWAYS_AFFORDABLE)
         candidates = [candidate for candidate in candidates if candidate.n_runs <= largest or candidate is own]
     ordered = sorted(candidates, key=lambda candidate: (candidate.n_runs, candidate.power or 0))
-    return Tradeoffs(aim=builder.aim, candidates=tuple(ordered), recommended=best, own=own)
+    return Tradeoffs(
+        aim=builder.aim, candidates=tuple(ordered), recommended=best, own=own, sample_size=sample_size(builder, ordered)
+    )
 
 
 def recommended_plan(study: Study, effect_size: float | None = None, progress: Progress = silent) -> Plan:
@@ -86,15 +91,25 @@ def _settled(builder: Builder, standard: list[Candidate]) -> Candidate | None:
 
 
 def _best(builder: Builder, candidates: list[Candidate]) -> Candidate:
-    if candidates:
-        return best_of(candidates, builder.aim)
     aim = builder.aim
-    if not builder.honours("optimal"):  # it takes every feature, so the study's keys contradict each other or are idle
-        own = builder.study(aim.keys)
-        closest = min(catalogue.KINDS, key=lambda kind: len(catalogue.objections(own, kind)))
-        if problems := catalogue.objections(own, closest):
-            raise DoeplanError(f'No design honours this whole study. The closest type is "{closest}":', problems)
+    if not candidates:
+        raise _refusal(builder)
+    if not (aim.budget.most or any(candidate.runs_for_power() for candidate in candidates) or aim.effect.assumed):
+        raise DoeplanError(
+            f"Finding {aim.effect} {aim.power:.0%} of the time would take over {MOST_RUNS:,} runs. Check the size and "
+            "the unit of the effect, or give the runs that you can afford."
+        )
+    return best_of(candidates, aim)
+
+
+def _refusal(builder: Builder) -> DoeplanError:
+    aim = builder.aim
+    if not builder.honours("optimal"):  # it takes every feature, so the study's keys clash or are idle
+        study = builder.study(aim.keys)
+        kinds = [name for name, kind in catalogue.KINDS.items() if not kind.always_blocked]
+        if problems := min((catalogue.objections(study, name) for name in kinds), key=len):
+            return DoeplanError("No type of design honours this whole study. The closest leaves out:", problems)
     if builder.refusals:  # the last comes from the optimal search, which asks least
-        raise builder.refusals[-1]
-    span = f"{aim.budget.least} to {aim.budget.most}" if aim.budget.least > 1 else f"at most {aim.budget.most}"
-    raise DoeplanError(f"design.runs: no design that honours this study has {span} runs. Allow more runs.")
+        return builder.refusals[-1]
+    size = f"of {aim.budget.least:,} to {aim.budget.most or MOST_RUNS:,} runs"
+    return DoeplanError(f"design.runs: doeplan finds no design {size} that honours this study. Allow other sizes.")

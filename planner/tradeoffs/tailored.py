@@ -4,15 +4,17 @@ import math
 from collections.abc import Iterator
 
 from planner.optimal.aims import MOST_UNASKED_WIDTH, with_noise
-from planner.optimal.sizing import default_runs, least_runs
+from planner.optimal.sizing import SPARE_RUNS, default_runs, least_runs
 from planner.tradeoffs.builder import Builder, Keys
 from planner.tradeoffs.candidate import Candidate
+from planner.tradeoffs.recommendation import ENOUGH_ERROR_DF
 from studyspec.errors import DoeplanError
 from studyspec.model import Model
 from studyspec.options import MOST_RUNS
 from studyspec.terms import KEYWORDS
 
 LARGEST_SEARCH = 120  # runs; beyond this and three times the model, copies of a smaller design do as well
+LARGEST_STEP = 12
 MOST_NUDGES = 2
 
 
@@ -27,10 +29,10 @@ def tailored_candidates(builder: Builder) -> Iterator[Candidate]:
 
 
 def usual_runs(builder: Builder) -> int:
-    """The default size of the optimal design for what the study would like to learn."""
+    """About the size of the optimal design for what the study would like to learn."""
     aim = builder.aim
     model = with_noise(aim.study, "interactions") if aim.wants_interactions else aim.model
-    return model.width + 4
+    return model.width + SPARE_RUNS
 
 
 def _models(builder: Builder) -> Iterator[tuple[str, Model]]:
@@ -58,33 +60,59 @@ def _sizes(builder: Builder, keys: Keys, model: Model) -> Iterator[Candidate]:
             builder.build(keys | {"runs": max(most, 1)})  # for its refusal, which says how many runs are needed
         return
     if aim.budget.spend:
-        yield from _at(builder, keys, model, most, None)
+        yield from filter(None, [_at(builder, keys, model, most, None)])
         if model is not aim.model:
             return
     usual = min(max(default_runs(study, model), least), most)
-    for first in _at(builder, keys, model, usual, None):
+    if first := _at(builder, keys, model, usual, None):
         yield first
-        if aim.budget.spend or first.own_power >= aim.power:
+        if not aim.budget.spend:
+            yield from _grown(builder, first, most)
+
+
+def _grown(builder: Builder, first: Candidate, most: int) -> Iterator[Candidate]:
+    """Larger designs like `first`, until one has the power and the error df, or `most` runs."""
+    aim, design = builder.aim, first.plan.study.design
+    plot_size, unit = _growth(first)
+    short_of_df = max(ENOUGH_ERROR_DF - round(first.least_error_df), 0) * (plot_size or 0)
+    if first.own_power >= aim.power and not short_of_df:
+        return
+    needed = first.runs_for_power(unit * design.replicates, own=True) or (MOST_RUNS if aim.budget.most else 0)
+    start = max((needed - (design.center_points or 0)) // design.replicates, (design.runs or 0) + short_of_df)
+    for runs in dict.fromkeys(min(start + nudge * unit, most) for nudge in range(1 + MOST_NUDGES)):
+        keys = {"type": "optimal", "model": design.model}
+        if runs <= (design.runs or 0) or not (larger := _at(builder, keys, first.plan.model, runs, plot_size)):
             return
-        plot_size = first.n_runs // first.n_plots if first.n_plots and not study.design.whole_plots else None
-        unit = plot_size or study.design.whole_plots or study.design.block_size or _balancing_unit(builder)
-        needed = first.runs_for_power(unit * copies, own=True) or (MOST_RUNS if aim.budget.most else 0)
-        for nudge in range(1 + MOST_NUDGES):
-            runs = min((needed - centres) // copies + nudge * unit, most)
-            found = list(_at(builder, keys, model, runs, plot_size)) if runs > usual else []
-            yield from found
-            if not found or runs == most or found[0].own_power >= aim.power:
-                return
+        yield larger
+        if larger.own_power >= aim.power:
+            return
 
 
-def _balancing_unit(builder: Builder) -> int:
-    study = builder.aim.study
+def with_enough_power(builder: Builder, first: Candidate, under: int) -> Candidate | None:
+    """An optimal design like `first` with the wanted power in fewer runs than `under`, whatever the budget."""
+    design, (plot_size, unit) = first.plan.study.design, _growth(first)
+    needed = first.runs_for_power(unit * design.replicates) or under
+    for total in range(needed, min(under, 2 * LARGEST_SEARCH), unit * design.replicates)[: 1 + MOST_NUDGES]:
+        runs = (total - (design.center_points or 0)) // design.replicates
+        plots = {"whole_plots": runs // plot_size * design.replicates} if plot_size else {}
+        larger = builder.build({"type": "optimal", "model": design.model, "runs": runs} | plots)
+        if larger and (larger.power or 0) >= builder.aim.power:
+            return larger
+    return None
+
+
+def _growth(first: Candidate) -> tuple[int | None, int]:
+    """The size that further whole plots keep, if their number is free; and the step that keeps the runs balanced."""
+    study, design = first.aim.study, first.aim.study.design
+    plot_size = first.n_runs // first.n_plots if first.n_plots and not design.whole_plots else None
     levels = [len(factor.levels) for factor in study.factors.values() if factor.categorical]
-    unit = math.lcm(2, study.design.n_blocks or 1, *levels)
-    return unit if unit <= 12 else max(study.design.n_blocks or 2, *levels, 2)
+    balanced = math.lcm(2, design.n_blocks or 1, *levels)
+    if balanced > LARGEST_STEP:
+        balanced = design.n_blocks or max(levels)
+    return plot_size, plot_size or design.whole_plots or design.block_size or balanced
 
 
-def _at(builder: Builder, keys: Keys, model: Model, runs: int, plot_size: int | None) -> Iterator[Candidate]:
+def _at(builder: Builder, keys: Keys, model: Model, runs: int, plot_size: int | None) -> Candidate | None:
     aim = builder.aim
     sized = {"runs": runs} | ({"whole_plots": runs // plot_size} if plot_size else {})
     largest = max(LARGEST_SEARCH, 3 * model.width)
@@ -97,5 +125,4 @@ def _at(builder: Builder, keys: Keys, model: Model, runs: int, plot_size: int | 
     elif plot_size:
         sized["whole_plots"] *= aim.keys.get("replicates", 1)
     candidate = builder.build(keys | sized)
-    if candidate and aim.budget.allows(candidate.n_runs):
-        yield candidate
+    return candidate if candidate and aim.budget.allows(candidate.n_runs) else None
