@@ -21,8 +21,8 @@ Figures = Mapping[str, "Figure | Chart"]
 
 
 def section_html(section: Section, level: int = 2) -> Markup:
-    """The section under a heading of that level."""
-    parts = [f"<h{level}>{escape(section.title)}</h{level}>", *(f"<p>{escape(line)}</p>" for line in section.text)]
+    """The section under a heading of that level, or with level 0 under none."""
+    parts = [f"<h{level}>{escape(section.title)}</h{level}>" if level else "", *map(_paragraph, section.text)]
     if section.rows:
         parts.append(_table(section))
     if section.hint:
@@ -30,6 +30,11 @@ def section_html(section: Section, level: int = 2) -> Markup:
     if section.code:
         parts.append(f"<pre>{escape(section.code)}</pre>")
     return Markup(f"<section>{''.join(parts)}</section>")
+
+
+def _paragraph(line: str) -> str:
+    item = line.removeprefix("• ")
+    return f"<p{'' if item == line else ' class=item'}>{escape(item)}</p>"
 
 
 def _table(section: Section) -> str:

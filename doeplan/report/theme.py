@@ -75,6 +75,11 @@ def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
+def dot(colour: str, size: float = 8, symbol: str = "circle") -> dict[str, Any]:
+    """A marker with a white rim, which keeps it apart from what it overlaps."""
+    return {"color": colour, "size": size, "symbol": symbol, "line": {"color": "white", "width": 1}}
+
+
 def rule(*, x: float | None = None, y: float | None = None, colour: str = FAINT, dash: str = "dot") -> dict[str, Any]:
     """A shape: a line right across the plot."""
     ends = {"xref": "paper", "x0": 0, "x1": 1, "y0": y, "y1": y}

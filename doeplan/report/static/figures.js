@@ -25,6 +25,17 @@ doeplan.figures ??= (() => {
       this.listeners.push([event, listener]);
     }
 
+    // Calls back with the x and y of a click anywhere between the axes, which plotly reports only on a trace.
+    onClick(listener) {
+      this.node.addEventListener("click", ({ clientX, clientY }) => {
+        const { left, bottom, width, height } = this.node.querySelector(".nsewdrag").getBoundingClientRect();
+        const shares = [(clientX - left) / width, (bottom - clientY) / height];
+        if (shares.some((share) => share < 0 || share > 1)) return;
+        const ranges = [this.layout.xaxis.range, this.layout.yaxis.range];
+        listener(...ranges.map(([low, high], side) => low + shares[side] * (high - low)));
+      });
+    }
+
     // The numbers have changed: draw in the next frame, or when next seen.
     refresh() {
       this.stale = true;

@@ -1,0 +1,188 @@
+"""The interactive report: the finding first, then the profiler, then each response's model and its checks."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from analysis.profiler.desirability import limits_of
+from analysis.response import ResponseAnalysis
+from doeplan.api import findings_tables as tables
+from doeplan.api.analyze import Analysis
+from doeplan.api.findings import finding, next_step
+from doeplan.api.findings_cautions import cautions
+from doeplan.api.optimize import Optimum, has_goals, optimum_of
+from doeplan.api.optimize_wording import TRADEOFFS
+from doeplan.api.profile import Profile
+from doeplan.report import model_charts, profiler_chart, surface_charts
+from doeplan.report.live_steps import live_steps
+from doeplan.report.markup import render
+from doeplan.report.page_data import response_data, space_data
+from doeplan.report.pareto_chart import pareto_charts
+from doeplan.report.residual_charts import Residuals
+from doeplan.report.theme import Chart, label
+from doeplan.report.viewpoint import Viewpoint
+from studyspec.errors import DoeplanError
+from studyspec.sections import Section
+from studyspec.wording import counted, listing, number, plain
+
+NO_GOAL = (
+    "No response has a goal, so no settings are best. Explore with the profiler below, or say what you want: "
+    'give a response goal = "maximize", "minimize" or "target" in the study, or run doeplan optimize with '
+    "--maximize, --minimize or --target and --report."
+)
+LEADING = ("Best settings", "Take care", "Settings", "Next step")  # of an optimum's sections
+OPENED = ("Rival models", "Distributions compared", "Aliases", "Unusual runs")  # of a response's further tables
+
+
+def analysis_page(analysis: Analysis, optimum: Optimum | None = None) -> str:
+    """One HTML file that needs no network. Without an `optimum`, the study's own goals give one."""
+    refusal = NO_GOAL
+    try:
+        optimum = optimum or (optimum_of(analysis) if has_goals(analysis) else None)
+        advice = optimum.sections() if optimum else []
+    except DoeplanError as error:
+        optimum, advice, refusal = None, [], str(error)
+    view = Viewpoint(optimum.profile, optimum.settings, optimum.wanted) if optimum else Viewpoint(Profile(analysis))
+    chapters = [_chapter(view, response) for response in analysis.responses.values()]
+    about = analysis.sheet_sections()
+    advice = [section for section in advice if section.title not in {part.title for part in about}]
+    sheet, front = analysis.sheet, optimum.pareto if optimum else []
+    facts = [sheet.plan and sheet.plan.title, counted(len(sheet.runs), "run"), counted(len(view.factors), "factor")]
+    return render(
+        "analysis.html",
+        title=sheet.runs.study.name if sheet.plan else sheet.name,
+        facts=[fact for fact in (*facts, sheet.plan and sheet.name) if fact],
+        warnings=analysis.sheet.warnings,
+        about=about,
+        optimum=optimum,
+        refusal=refusal,
+        advice={section.title: section for section in advice if section.title in LEADING},
+        more_advice=[section for section in advice if section.title not in (*LEADING, TRADEOFFS)],
+        tradeoffs=next((section for section in advice if section.title == TRADEOFFS), None),
+        pareto=pareto_charts(optimum) if optimum else {},
+        next_steps=_next_steps(analysis, advice),
+        opened=OPENED,
+        view=view,
+        chapters=chapters,
+        profiler=_profiler(view),
+        maps=_maps(view),
+        number=number,
+        plain=plain,
+        data={
+            "space": space_data(view),
+            "responses": [chapter.data for chapter in chapters],
+            "front": [view.point_of(row.settings) for row in front],
+            "geometry": profiler_chart.GEOMETRY | {"grid": surface_charts.GRID},
+        },
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Step:
+    number: int
+    summary: str
+    cautions: Sequence[str]
+    tables: list[Section]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Chapter:
+    """All that the page shows of one response."""
+
+    response: ResponseAnalysis
+    finding: Section
+    cautions: Section | None
+    steps: list[_Step]
+    path: dict[str, Chart]
+    effects: Chart
+    sizes: dict[str, Chart]
+    interactions: dict[str, Chart]
+    residuals: dict[str, Chart]
+    by_factor: dict[str, Chart]
+    tables: list[Section]
+    data: dict[str, Any]
+
+
+def _chapter(view: Viewpoint, response: ResponseAnalysis) -> _Chapter:
+    analysis, residuals = view.profile.analysis, Residuals(response)
+    steps, shares = live_steps(response, len(view.responses) ** -0.5), analysis.importance(response.name)
+    sizes = {
+        "Importance of each factor": model_charts.importance_chart(shares, analysis.inputs),
+        "Half-normal plot": model_charts.half_normal_chart(response),
+    }
+    further = [tables.importance_table(response, shares, analysis.inputs), *tables.further_tables(response)]
+    return _Chapter(
+        response=response,
+        finding=finding(response),
+        cautions=cautions(response),
+        steps=[_step(found) for found in steps],
+        path=model_charts.path_charts(response, steps),
+        effects=model_charts.effects_chart(response, response.clear_terms),
+        sizes={title: chart for title, chart in sizes.items() if chart},
+        interactions=surface_charts.interaction_charts(view, response),
+        residuals=residuals.charts(),
+        by_factor=residuals.factor_charts(),
+        tables=_within(response, tables.present(further)),
+        data=response_data(view, residuals, steps),
+    )
+
+
+def _step(found: ResponseAnalysis) -> _Step:
+    ranking, step = found.ranking, found.path[found.step]
+    zone, value = ranking.zones[found.step], float(ranking.values[found.step])
+    parts = [
+        step.term and step.action in ("add", "drop") and f"{step.action}s {found.label(step.term)}",
+        counted(len(step.terms), "term"),
+        abs(value) < float("inf") and f"{ranking.label} {value:.2f}",
+        "the best" if zone == "best" else zone and f"{zone} zone",
+    ]
+    return _Step(
+        number=found.step,
+        summary=" · ".join(part for part in parts if isinstance(part, str)),
+        cautions=found.fit.cautions,
+        tables=_within(found, tables.step_tables(found)),
+    )
+
+
+def _within(response: ResponseAnalysis, sections: Iterable[Section]) -> list[Section]:
+    """Titles without the response's name, which the chapter's heading gives."""
+    titled = [(section, section.title.removeprefix(f"{response.name}: ")) for section in sections]
+    return [replace(section, title=title[:1].upper() + title[1:]) for section, title in titled]
+
+
+def _next_steps(analysis: Analysis, advice: Sequence[Section]) -> list[str]:
+    """What the models need comes before what the settings need. Advice that holds for all responses is given once."""
+    owners: dict[str, list[str]] = {}
+    for name, response in analysis.responses.items():
+        for line in next_step(response).text:
+            if not (advice and "doeplan optimize" in line):
+                owners.setdefault(line, []).append(name)
+    own = [line if len(of) == len(analysis.responses) else f"{listing(of)}: {line}" for line, of in owners.items()]
+    return [*own, *(line for section in advice if section.title == "Next step" for line in section.text)]
+
+
+def _profiler(view: Viewpoint) -> dict[str, Any]:
+    strips = profiler_chart.strips(view)
+    return {
+        "strips": [(columns, profiler_chart.profiler_chart(view, columns, labelled=False)) for columns in strips],
+        "row_height": profiler_chart.row_height(view),
+        "limited": any(profiler_chart.wanted(view, response) for response in view.responses.values()),
+        "axis_width": profiler_chart.AXIS_WIDTH,
+    }
+
+
+def _maps(view: Viewpoint) -> dict[str, Any] | None:
+    if not (axes := surface_charts.mappable(view)):
+        return None
+    pair = axes[0], axes[1]
+    return {
+        "axes": sorted(axes),
+        "pair": pair,
+        "titles": [label(view.profile.heading(name)) for name in view.factors],
+        "contours": {name: surface_charts.contour_chart(view, of, pair) for name, of in view.responses.items()},
+        "overlay": surface_charts.overlay_chart(view, pair),
+        "limits": [
+            [plain(limit) if abs(limit) < float("inf") else "" for limit in limits_of(view.spec(response))]
+            for response in view.responses.values()
+        ],
+    }

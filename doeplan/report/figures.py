@@ -1,0 +1,50 @@
+"""The figures of an analysis and of an optimum, for notebooks. The report draws the same ones."""
+
+from typing import TYPE_CHECKING
+
+from doeplan.api.analyze import Analysis
+from doeplan.api.profile import Profile
+from doeplan.report import model_charts, surface_charts
+from doeplan.report.live_steps import live_steps
+from doeplan.report.pareto_chart import pareto_charts
+from doeplan.report.profiler_chart import profiler_chart, strips
+from doeplan.report.residual_charts import Residuals
+from doeplan.report.theme import Chart, as_figures
+from doeplan.report.viewpoint import Viewpoint
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+    from doeplan.api.optimize import Optimum
+
+
+def analysis_figures(analysis: Analysis) -> dict[str, "Figure"]:
+    view = Viewpoint(Profile(analysis))
+    charts, axes = _profilers(view), surface_charts.mappable(view)
+    for name, response in analysis.responses.items():
+        own = {
+            "Effects": model_charts.effects_chart(response, response.clear_terms) if response.terms else None,
+            "Importance": model_charts.importance_chart(analysis.importance(name), analysis.inputs),
+            **model_charts.path_charts(response, live_steps(response)),
+            "Half-normal plot": model_charts.half_normal_chart(response),
+            **surface_charts.interaction_charts(view, response),
+            "Contours": surface_charts.contour_chart(view, response, (axes[0], axes[1])) if axes else None,
+            **Residuals(response).charts(),
+        }
+        charts |= {f"{name}: {title[0].lower()}{title[1:]}": chart for title, chart in own.items() if chart}
+    return as_figures(charts)
+
+
+def optimum_figures(optimum: "Optimum") -> dict[str, "Figure"]:
+    view = Viewpoint(optimum.profile, optimum.settings, optimum.wanted)
+    charts = _profilers(view) | pareto_charts(optimum)
+    if optimum.limits and (axes := surface_charts.mappable(view)):
+        charts["Where all limits are met"] = surface_charts.overlay_chart(view, (axes[0], axes[1]))
+    return as_figures(charts)
+
+
+def _profilers(view: Viewpoint) -> dict[str, Chart]:
+    return {
+        f"Prediction profiler{f', part {part + 1}' if part else ''}": profiler_chart(view, columns)
+        for part, columns in enumerate(strips(view))
+    }
