@@ -187,7 +187,8 @@ class ResponseAnalysis:
 
 def _select(data: Dataset, settings: Settings, progress: Progress) -> tuple[Selection, "Comparison | None"]:
     declared = data.runs.study.responses[data.response].distribution
-    name = settings.distribution or declared or ("normal" if data.results.trials is None else "binomial")
+    counted = data.results.trials is not None or data.results.outcomes is not None
+    name = settings.distribution or declared or ("binomial" if counted else "normal")
     tried: dict[str, Selection] = {}
 
     def under(family: str) -> Selection:

@@ -40,6 +40,7 @@ class Verdict:
 
 def judge(fitter: Fitter, terms: Sequence[Term], *, searched: bool, fixed: Sequence[Term] = ()) -> Verdict:
     """`fixed` terms are in every model and get no verdict here, as a mixture's linear terms."""
+    fitter = getattr(fitter, "logs", fitter)  # an uncensored lognormal is least squares on the logarithms
     rules = Rules(forced=tuple(fixed), heredity="none")
     if not searched and _df(fitter, terms, fitter.score(terms)) >= min(len(terms), ENOUGH_DF):
         tests = calibrated_tests(fitter, terms)
@@ -111,21 +112,16 @@ def _splits(size: Array, first: Array, second: Array) -> Array:
 
 
 def _joint_log_p(fitter: Fitter, top: Step, smaller: Sequence[Step]) -> Array:
-    """ln p for dropping from `top` to each smaller model. F is exact for least squares, and serves the others too."""
-    score, den_df = top.score, float(_df(fitter, top.terms, top.score))
+    """ln p for dropping from `top` to each smaller model. F is exact for least squares, and serves split plots too."""
+    if calibrated := getattr(fitter, "calibrated_log_p", None):
+        return np.asarray(calibrated(top.terms, [step.terms for step in smaller]))
+    score, den_df = top.score, _df(fitter, top.terms, top.score)
     df = np.array([score.n_parameters - step.score.n_parameters for step in smaller])
     ratio = np.maximum([2 * (score.log_likelihood - step.score.log_likelihood) for step in smaller], 0)
-    if isinstance(fitter, LeastSquares):
-        return log_f_tail(np.expm1(ratio / score.n_runs) * den_df / df, df, den_df)
-    # The weakest term's own test knows of overdispersion and whole plots, and sets the scale for the joint ones.
-    weakest = calibrated_tests(fitter, top.terms)[(smaller[0].term or Term()).name]
-    with np.errstate(all="ignore"):
-        if weakest.den_df is None or math.isinf(weakest.den_df):
-            log_p = np.log(special.chdtrc(df, ratio))
-        else:
-            log_p = log_f_tail(np.expm1(ratio / score.n_runs) * den_df / df, df, den_df)
-        log_p[0] = np.log(weakest.p_value)
-    return np.asarray(log_p)
+    log_p = log_f_tail(np.expm1(np.minimum(ratio / score.n_runs, 600)) * den_df / df, df, den_df)
+    if not isinstance(fitter, LeastSquares):  # the weakest term's own test knows which error it stands against
+        log_p[0] = np.log(max(calibrated_tests(fitter, top.terms)[(smaller[0].term or Term()).name].p_value, 1e-300))
+    return log_p
 
 
 def _df(fitter: Fitter, terms: Sequence[Term], score: Score) -> int:

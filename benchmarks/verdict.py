@@ -1,6 +1,7 @@
 """The verdict's error rates and power on simulated studies: `python -m benchmarks.verdict [STUDIES]`.
 
 It prints the table of docs/methods.md. A size is the low-to-high effect of a coded column, in noise SDs.
+Whole plots vary by one such SD.
 """
 
 import sys
@@ -28,6 +29,8 @@ class Trial:
 
     def runs(self) -> Runs:
         factors: dict[str, Any] = {name: {"low": -1, "high": 1} for name in "ABCDEFGHJKL"[: self.n_factors]}
+        if "whole_plots" in self.design:
+            factors["A"]["hard_to_change"] = factors["B"]["hard_to_change"] = True
         if self.labels:
             factors |= {name: {"levels": list("pqrstu"[: self.labels])} for name in list(factors)[-2:]}
         return plan(parse_study({"seed": 1, "factors": factors, "responses": {"y": {}}, "design": self.design})).runs
@@ -40,6 +43,7 @@ TRIALS = [
     Trial("2^4, no heredity", 4, FULL, TWO, Settings(heredity="none")),
     Trial("2^4, backward", 4, FULL, TWO, Settings(select="backward")),
     Trial("2^4, stepwise", 4, FULL, TWO, Settings(select="stepwise", criterion="p")),
+    Trial("2^4, best subset", 4, FULL, TWO, Settings(select="best-subset")),
     Trial("2^4, no search", 4, FULL, TWO, Settings(select="none")),
     Trial("2^4 in 2 blocks", 4, FULL | {"blocks": 2}, TWO),
     Trial("2^4 and 4 centre points", 4, FULL | {"center_points": 4}, TWO),
@@ -50,6 +54,7 @@ TRIALS = [
     Trial("Definitive screening, 8 factors", 8, {"type": "definitive-screening"}, THREE | {"C": 4}),
     Trial("Central composite, 3 factors", 3, {"type": "central-composite", "alpha": "face"}, THREE),
     Trial("2×3×3 with labels, 2 replicates", 3, FULL | {"replicates": 2}, {"A": 2, "B": 2}, labels=3),
+    Trial("Split plot, 8 whole plots of 4", 4, FULL | {"replicates": 2, "whole_plots": 8}, {"A": 4, "C": 2}),
 ]
 
 
@@ -61,7 +66,8 @@ def rates(trial: Trial, effects: Mapping[str, float], n_studies: int) -> tuple[f
         mean += size / 2 * runs.study.model(name).matrix(runs.points)[:, 1]
     false = whole = 0
     for _ in range(n_studies):
-        results = {"y": Results.exact(mean + rng.standard_normal(len(runs)))}
+        plots = 0 if runs.whole_plot is None else rng.standard_normal(len(runs))[runs.whole_plot.index]
+        results = {"y": Results.exact(mean + plots + rng.standard_normal(len(runs)))}
         found = analyze_response(replace(runs, results=results), "y", trial.settings)
         claims = [set(found.label(term).split(" or ")) for term in (*found.clear_terms, *found.verdict.overlooked)]
         false += any(claim.isdisjoint(effects) for claim in claims)

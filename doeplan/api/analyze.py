@@ -51,7 +51,7 @@ class ModelOptions(TableOptions, total=False):
 
 
 def analyze(
-    source: SheetSource | Sheet,
+    source: SheetSource,
     *,
     report: FileName | None = None,
     results: FileName | None = None,
@@ -65,7 +65,7 @@ def analyze(
         raise DoeplanError(f'There is no option "{unknown[0]}". {suggestion(unknown[0], ModelOptions.__annotations__)}')
     settings = _settings(given)
     reading = cast("TableOptions", {key: given[key] for key in given if key in TableOptions.__annotations__})
-    sheet = source if isinstance(source, Sheet) else load_sheet(source, **reading)
+    sheet = load_sheet(source, **reading)
     for target, suffixes in ((report, (".html", ".htm")), (results, (".xlsx",))):
         if target is not None:
             _check_target(Path(target), suffixes, sheet)
@@ -251,6 +251,6 @@ def _transformed(runs: Runs, given: str | Sequence[str] | Mapping[str, str]) -> 
 
 
 def _check_target(path: Path, suffixes: Sequence[str], sheet: Sheet) -> None:
-    check_target(path, *([sheet.path] if sheet.path else []))
+    check_target(path, sheet)
     if path.suffix.lower() not in suffixes:
         raise DoeplanError(f"{path.name} should end in {suffixes[0]}. Rename it.")

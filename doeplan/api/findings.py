@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from analysis.candidates import blending_terms, unvaried
+from analysis.fit import Fit
 from analysis.response import ResponseAnalysis
 from doeplan.api.findings_cautions import curved, lacks_fit, outliers
 from doeplan.api.findings_effects import effect_sentence, mean_text
@@ -75,30 +76,40 @@ def _clear(response: ResponseAnalysis) -> Iterator[str]:
             yield f"Nothing stands out: no effect on {response.name} can be told from noise in these {runs}."
         return
     yield f"{counted(len(verdict.clear), 'effect is', 'effects are')} clear in {runs}:"
-    ranked = _by_size(response, verdict.clear)
-    yield from (BULLET + effect_sentence(response, response.fit, term) for term in ranked[:MOST_EFFECTS])
+    # Shrunk coefficients understate the effects, and their margins are not 95% ones.
+    fit = _refit(response) if response.penalized else response.fit
+    ranked = _by_size(response, fit, verdict.clear)
+    yield from (BULLET + effect_sentence(response, fit, term) for term in ranked[:MOST_EFFECTS])
     if smaller := ranked[MOST_EFFECTS:]:
         yield f"{BULLET}Smaller, but also clear: {listing(response.label(term) for term in smaller)}."
+    if response.penalized:
+        yield "Those sizes are without the penalty, which pulls the model's coefficients and predictions in."
 
 
-def _by_size(response: ResponseAnalysis, terms: Sequence[Term]) -> list[Term]:
-    """The terms that move the fitted values most come first."""
-    data, fit = response.data, response.fit
-    moves = {
-        term: data.matrix[:, data.candidates.slices[term]] @ fit.coefficients[fit.model.slices[term]] for term in terms
-    }
-    return sorted(terms, key=lambda term: -moves[term].std())
+def _refit(response: ResponseAnalysis) -> Fit:
+    """The plain fit of the terms that stand, whether or not the model in use has them."""
+    verdict = response.verdict
+    terms = [*blending_terms(response.data.runs), *verdict.clear, *verdict.overlooked, *verdict.contested]
+    return response.fitter.fit(response.data.with_candidates(dict.fromkeys(terms)).estimable())
+
+
+def _by_size(response: ResponseAnalysis, fit: Fit, terms: Sequence[Term]) -> list[Term]:
+    """Main effects first; within an order, the terms that move the fitted values most."""
+    data = response.data
+
+    def move(term: Term) -> float:
+        return float((data.matrix[:, data.candidates.slices[term]] @ fit.coefficients[fit.model.slices[term]]).std())
+
+    return sorted(terms, key=lambda term: (len(term), -move(term)))
 
 
 def _overlooked(response: ResponseAnalysis) -> Iterator[str]:
     if not (terms := response.verdict.overlooked):
         return
-    weak = any(parent not in response.clear_terms for term in terms for parent in term.parents)
-    reason = "an interaction or square must wait for its factors' own effects" if weak else "it stops short of them"
-    fit = response.fitter.fit(
-        response.data.with_candidates([*response.clear_terms, *terms]).estimable(blending_terms(response.data.runs))
-    )
-    yield f"{'Just as clear' if response.clear_terms else 'Clear'}, but not in the model ({reason}):"
+    waiting = response.settings.heredity != "none" and any(set(t.parents) - set(response.terms) for t in terms)
+    reason = "heredity holds a product back while its factors seem idle" if waiting else "the search stopped short"
+    yield f"{'Just as clear' if response.clear_terms else 'Clear'}, but not in the model, because {reason}:"
+    fit = _refit(response)
     yield from (BULLET + effect_sentence(response, fit, term) for term in terms if term in fit.model.terms)
 
 

@@ -263,7 +263,8 @@ def _coefficient_row(response: ResponseAnalysis, name: str, found: Coefficient) 
 def _coefficient_hint(response: ResponseAnalysis) -> str:
     model = response.fit.model
     labelled = any(model.factors[name].categorical for term in model.terms for name in term)
-    return " A factor's last label is minus the sum of its others." * labelled + _scale(response)
+    shrunk = " The penalty biases them, so errors and p-values are only a rough guide." * response.penalized
+    return " A factor's last label is minus the sum of its others." * labelled + _scale(response) + shrunk
 
 
 def _scale(response: ResponseAnalysis) -> str:
