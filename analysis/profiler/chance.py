@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from analysis.fit import Fit
+from analysis.fit import Distribution, Fit
 from analysis.profiler.prediction import Predicted
 from analysis.profiler.spread import unit_points
 from studyspec.arrays import Array, IntArray
@@ -15,14 +15,21 @@ FEWEST_SHARED_RUNS = 8  # fewer say too little about how two responses scatter t
 
 def band(fit: Fit, predicted: Predicted, limits: tuple[float, float]) -> tuple[float, float]:
     """The chance of a result below the lower limit, and of one at or below the upper. A result on a limit meets it."""
+    low, high = np.array(limits)[:, None]
+    at = predicted.eta, predicted.future_error
+    return float(chance_below(fit.distribution, low, *at)[0]), float(chance_at_most(fit.distribution, high, *at)[0])
 
-    def at_most(value: float) -> float:
-        if not np.isfinite(value):
-            return float(value > 0)
-        with np.errstate(all="ignore"):
-            return float(fit.distribution.future_cdf(np.array([value]), predicted.eta, predicted.future_error)[0])
 
-    return at_most(limits[0] - 1e-7 * (abs(limits[0]) or 1e-100)), at_most(limits[1])
+def chance_at_most(family: Distribution, values: Array, eta: Array, error: Array) -> Array:
+    finite = np.isfinite(values)
+    with np.errstate(all="ignore"):
+        return np.where(finite, family.future_cdf(np.where(finite, values, 0), eta, error), values > 0)
+
+
+def chance_below(family: Distribution, values: Array, eta: Array, error: Array) -> Array:
+    """Leaves out the value itself, which matters for counts and for shares of a number of trials."""
+    gap = np.where(values == 0, 1e-6, 1e-8 * np.abs(np.nan_to_num(values, posinf=0, neginf=0)))
+    return chance_at_most(family, values - gap * (family.link != "identity"), eta, error)
 
 
 def all_met(bands: Sequence[tuple[float, float]], correlation: Array) -> float:

@@ -82,13 +82,18 @@ class Aim:
     outputs: list[int]  # columns of the surface
     lines: Array  # outputs × 2 × (slope, offset)
     combine: Callable[[Array], Array]  # along the last axis; smooth, and rising in each earning
+    enough: float = math.inf  # a score that cannot be bettered by anything worth searching for
 
-    def earnings(self, outputs: Array) -> Array:
-        values, lines = outputs[..., self.outputs], self.lines
-        return np.minimum(values * lines[:, 0, 0] + lines[:, 0, 1], values * lines[:, 1, 0] + lines[:, 1, 1])
+    def earnings(self, outputs: Array, softness: float = 0) -> Array:
+        """`softness` rounds off the kinks, on whose ridges a search along lines would stall."""
+        values = outputs[..., self.outputs]
+        first, second = (values * slopes + offsets for slopes, offsets in self.lines.transpose(1, 2, 0))
+        if not softness:
+            return np.asarray(np.minimum(first, second))
+        return np.asarray((first + second - np.hypot(first - second, softness) + softness) / 2)
 
-    def score(self, outputs: Array) -> Array:
-        return self.combine(self.earnings(outputs))
+    def score(self, outputs: Array, softness: float = 0) -> Array:
+        return self.combine(self.earnings(outputs, softness))
 
 
 def extreme(output: int, worst: float, best: float) -> Aim:
@@ -107,4 +112,9 @@ def compromise(goals: Sequence[Goal], outputs: Sequence[int]) -> Aim:
         logs = np.log(np.maximum(own, FLOOR)) + np.minimum(own - FLOOR, 0) / FLOOR
         return np.asarray(logs @ weights + pull * earnings[..., -1])
 
-    return Aim([*outputs, DISTANCE], np.array([*(goal.lines for goal in goals), [[-1.0, 0.0]] * 2]), combine)
+    return Aim(
+        [*outputs, DISTANCE],
+        np.array([*(goal.lines for goal in goals), [[-1.0, 0.0]] * 2]),
+        combine,
+        enough=-CENTRE_PULL,
+    )

@@ -11,6 +11,7 @@ from analysis.profiler.noise import control_columns, noise_columns
 from studyspec.arrays import Array
 
 TAILS = (0.025, 0.975)
+NUDGE = 1e-5
 LARGEST_ETA = 300.0  # so that a mean and its square stay finite however far one extrapolates
 
 
@@ -52,7 +53,7 @@ def predict(fit: Fit, points: Array, noise: Sequence[str] = ()) -> Predicted:
         future_error = np.sqrt(error**2 + variance(etas, shares) + fit.variance_components.get("whole_plot", 0.0))
         return Predicted(
             mean=mean_of(fit, centre),
-            std_error=family.mean_factor * _slope(family.link, centre) * error,
+            std_error=error if family.link == "identity" else error * _steepness(fit, centre),
             confidence=np.column_stack([family.mean_quantile(share, centre, error) for share in TAILS]),
             prediction=np.column_stack([family.future_quantile(share, eta, future_error) for share in TAILS]),
             eta=eta,
@@ -80,3 +81,8 @@ def _slope(link: Link, eta: Array) -> Array:
     if link == "identity":
         return np.ones_like(eta)
     return np.asarray(np.exp(eta.clip(max=LARGEST_ETA)) if link == "log" else expit(eta) * expit(-eta))
+
+
+def _steepness(fit: Fit, eta: Array) -> Array:
+    """By differences, since Cox's mean time is no inverse link."""
+    return np.asarray(np.abs(mean_of(fit, eta + NUDGE) - mean_of(fit, eta - NUDGE)) / (2 * NUDGE))

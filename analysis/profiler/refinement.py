@@ -17,7 +17,7 @@ MOST_PAIRED = 24
 GAIN = 1e-9  # a move must earn more than rounding error
 
 
-def polished(space: Space, surface: Surface, aim: Aim, point: Array, precision: float = 1e-11) -> Array:
+def polished(space: Space, surface: Surface, aim: Aim, point: Array, precision: float = 1e-9) -> Array:
     """Slides to the top by sequential quadratic programming. Never returns a worse or an infeasible point."""
     if not len(space.sliding):
         return point
@@ -85,7 +85,7 @@ def _solved(space: Space, surface: Surface, aim: Aim, point: Array, walls: IntAr
     ]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # the solver remarks on steps a rounding error out of bounds
-        options = {"ftol": precision, "maxiter": 100}
+        options = {"ftol": precision, "maxiter": 60}
         solution = minimize(
             loss, start, jac=True, method="SLSQP", bounds=ranges, constraints=constraints, options=options
         )

@@ -1,7 +1,7 @@
 """The global search: many starts climb together along lines, and the best distinct ones are polished and dialled."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, pairwise
 
@@ -14,6 +14,7 @@ from analysis.profiler.surface import Surface
 from studyspec.arrays import Array, IntArray
 
 STRIDES = np.array([-1, -0.45, -0.15, 0.15, 0.45, 1])
+NEARBY = 1024  # points tried on the steps around the tops
 APART = 0.2  # of a range: starts that end closer than this are on the same hill
 
 
@@ -40,12 +41,18 @@ class Search:
     def thoroughly(self, aim: Aim, known: Array | None = None) -> Array | None:
         """The best settings that can be dialled."""
         space, surface = self.space, self.surface
-        count = 32 + 8 * min(len(space.sliding) + 2 * len(space.listed), 16)
-        (ends,) = self._climbed(space, [aim], [self._starts(aim, count, known)], sweeps=5)
-        tops = [polished(space, surface, aim, point) for point in self._distinct(aim, ends, 6)]
+        size = min(len(space.sliding) + 2 * len(space.listed), 12)
+        (ends,) = self._climbed(space, [aim], [self._starts(aim, 32 + 2 * size**2, known)], sweeps=6)
+        tops: list[Array] = []
+        for point in self._distinct(aim, ends, 4 + 2 * size if len(aim.outputs) > 1 else 4):
+            tops.append(polished(space, surface, aim, point))
+            if len(tops) >= 3 and aim.score(surface(np.array(tops))).max() >= aim.enough:
+                break
         for _ in range(len(space.listed) if len(space.sliding) else 0):
             # On a ridge, another level pays only once the sliding factors have followed it.
             best = self._distinct(aim, np.array(tops), 1)[0]
+            if aim.score(surface(best)) >= aim.enough:
+                break
             others = space.repaired(np.vstack([_switched(best[None], *item)[0] for item in space.listed.items()]))
             if not len(others := others[(others != best).any(axis=1)]):
                 break
@@ -54,11 +61,33 @@ class Search:
             scores = aim.score(surface(np.array([best, *tops])))
             if scores.max() <= scores[0] + 1e-6:
                 break
-        settings = [dialled(space, surface, aim, point) for point in self._distinct(aim, np.array(tops), 3)]
-        if not (found := [point for point in settings if point is not None]):
+        candidates = self._distinct(aim, np.array(tops), 3)
+        candidates += self._on_steps(aim, candidates)
+        found = [end for point in candidates if (end := dialled(space, surface, aim, point)) is not None]
+        if not found:
             trials = (dialled(space, surface, aim, point) for point in self._starts(aim, 32, None))
             found = [point for point in trials if point is not None]
         return self._distinct(aim, np.array(found), 1)[0] if found else None
+
+    def _on_steps(self, aim: Aim, tops: list[Array]) -> list[Array]:
+        """The best step is not always the one nearest a top, least of all under a constraint or a target."""
+        space, region = self.space, self.space.region
+        stepped = [column for column in space.sliding.tolist() if region.factors[column].step]
+        if not stepped:
+            return []
+        shifts = np.zeros((NEARBY, len(space.low)))
+        shifts[:, stepped] = np.random.default_rng(0).normal(size=(NEARBY, len(stepped)))
+        shifts *= [1.5 * (factor.step or 0) for factor in region.factors]
+        points = np.vstack([self.sample, space.repaired(np.resize(tops, shifts.shape) + shifts)])
+        points[:, stepped] = region.on_dial(points)[:, stepped].clip(space.low[stepped], space.high[stepped])
+        rest = replace(space, listed={**space.listed, **dict.fromkeys(stepped, np.empty(0))})
+        if not len(points := rest.repaired(points)):
+            return []
+        points = points[np.argsort(-aim.score(self.surface(points)), kind="stable")]
+        firsts = np.sort(np.unique(points[:, list(rest.listed)], axis=0, return_index=True)[1])
+        (ends,) = self._climbed(rest, [aim], [points[firsts[: NEARBY // 4]]], sweeps=4, switching=False)
+        best = np.argsort(-aim.score(self.surface(ends)), kind="stable")[:4]
+        return [polished(rest, self.surface, aim, point) for point in ends[best]]
 
     def _starts(self, aim: Aim, count: int, known: Array | None) -> Array:
         """The best of the sample, and as many spread over its ranking."""
@@ -82,7 +111,10 @@ class Search:
     def _climbed(
         self, space: Space, aims: Sequence[Aim], starts: Sequence[Array], sweeps: int, switching: bool = True
     ) -> list[Array]:
-        """Every start of every aim takes the best of a few trials along each line in turn."""
+        """Every start of every aim takes the best of a few trials along each line in turn.
+
+        The best starts are returned as well, since a climb on softened kinks may have left them for worse.
+        """
         if space.enumerable:
             return list(starts)
         groups = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, starts)]))]
@@ -90,15 +122,18 @@ class Search:
 
         def scores(trials: Array) -> Array:
             outputs = self.surface(trials)
-            return np.concatenate([aim.score(outputs[group]) for aim, group in zip(aims, groups, strict=True)])
+            return np.concatenate(
+                [aim.score(outputs[group], softness) for aim, group in zip(aims, groups, strict=True)]
+            )
 
         def take_best(trials: Array, check: bool) -> None:
             found = np.where(space.excess(trials) == 0, scores(trials), -np.inf) if check else scores(trials)
             better = np.flatnonzero(found.max(axis=1) > heights + GAIN)
             points[better], heights[better] = trials[better, found[better].argmax(axis=1)], found[better].max(axis=1)
 
-        heights = scores(points)
         for sweep in range(sweeps):
+            softness = 0.6**sweep if len(space.sliding) and switching else 0.0
+            heights = scores(points)
             before = heights.copy()
             for column, grid in space.listed.items() if switching else ():
                 take_best(_switched(points, column, grid), bool(space.tied[column]))
@@ -111,7 +146,7 @@ class Search:
                 take_best(trials.clip(space.low, space.high), bool(space.region.exclusions))
             if np.array_equal(before, heights):
                 break
-        return [points[group] for group in groups]
+        return [np.vstack([points[group], own[:1], own[-2:]]) for group, own in zip(groups, starts, strict=True)]
 
 
 def _switched(points: Array, column: int, grid: Array) -> Array:

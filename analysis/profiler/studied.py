@@ -34,16 +34,18 @@ class Studied:
     levels: Mapping[int, Array] = field(default_factory=dict)  # of each categorical column, those that were run
 
     def crossed(self, points: Array) -> BoolArray:
-        """For each point and factor, whether the factor takes part in a limit that the point is beyond."""
-        spans = self.high - self.low
-        slack = SLACK * (spans + np.abs(self.high))
+        """For each point and factor, whether the factor takes part in a limit that the point is beyond.
+
+        A setting that is NaN is left open, and no limit that holds it counts.
+        """
+        slack = SLACK * (self.high - self.low + np.abs(self.high))
         crossed = (points < self.low - slack) | (points > self.high + slack)
-        beyond = points @ self.weights.T > self.bounds + np.abs(self.weights) @ slack
-        crossed |= beyond @ (self.weights != 0)
+        beyond = np.nan_to_num(points) @ self.weights.T > self.bounds + np.abs(self.weights) @ slack
+        crossed |= (beyond & ~(np.isnan(points) @ (self.weights != 0).T)) @ (self.weights != 0)
         for columns, total in self.sums:
             crossed |= np.outer(np.abs(points[:, columns].sum(axis=1) / total - 1) > 0.005, columns)
         for column, levels in self.levels.items():
-            crossed[:, column] |= ~np.isin(points[:, column], levels)
+            crossed[:, column] |= ~np.isin(points[:, column], levels) & ~np.isnan(points[:, column])
         return np.asarray(crossed)
 
     def contains(self, points: Array) -> BoolArray:

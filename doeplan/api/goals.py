@@ -1,0 +1,72 @@
+"""What is wanted of each response: the study's goals and limits, and the options that add to or replace them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from doeplan.api.assignments import Assignments, Names, assigned, meant, names_in, pairs_in
+from studyspec.errors import DoeplanError, Problem
+from studyspec.responses import Response
+from studyspec.schema import problems_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class GoalOptions:
+    maximize: Names | None = None
+    minimize: Names | None = None
+    target: Assignments | None = None
+    low: Assignments | None = None
+    high: Assignments | None = None
+    weight: Assignments | None = None
+
+    def named(self) -> list[str]:
+        """The responses, as typed."""
+        words = [*names_in(self.maximize, "--maximize"), *names_in(self.minimize, "--minimize")]
+        for key in ("target", "low", "high", "weight"):
+            words += [word for word, _ in pairs_in(getattr(self, key), f"--{key}")]
+        return list({word.casefold(): word for word in words}.values())
+
+    def applied(self, stated: Mapping[str, Response]) -> dict[str, Response]:
+        changes: dict[str, dict[str, Any]] = {name: {} for name in stated}
+        numbers = {
+            key: assigned(getattr(self, key), f"--{key}", stated, "response")
+            for key in ("target", "low", "high", "weight")
+        }
+        goals = [(name, "target") for name in numbers["target"]]
+        for goal in ("maximize", "minimize"):
+            goals += [
+                (meant(word, f"--{goal}", stated, "response"), goal)
+                for word in names_in(getattr(self, goal), f"--{goal}")
+            ]
+        for name, goal in goals:
+            if changes[name].setdefault("goal", goal) != goal:
+                raise DoeplanError(f"{name} has two goals, --{changes[name]['goal']} and --{goal}. Give it one.")
+            changes[name]["target"] = None
+        for key, values in numbers.items():
+            for name, value in values.items():
+                changes[name][key] = _number(value, f"--{key} {name}", stated[name].unit)
+        wanted = {name: _changed(name, stated[name], own) if own else stated[name] for name, own in changes.items()}
+        if idle := [name for name in numbers["weight"] if wanted[name].goal is None]:
+            raise DoeplanError(f"--weight {idle[0]}: it has no goal to weigh. Add --maximize, --minimize or --target.")
+        return wanted
+
+
+def _number(given: str | float, option: str, unit: str | None) -> float:
+    try:
+        value = float(given.removesuffix(unit or "") if isinstance(given, str) else given)
+    except (TypeError, ValueError, OverflowError):
+        value = math.nan
+    if not math.isfinite(value):
+        raise DoeplanError(f'{option} takes a number, with a point for decimals, not "{given!s:.60}".')
+    return value
+
+
+def _changed(name: str, stated: Response, changes: Mapping[str, Any]) -> Response:
+    try:
+        return Response.model_validate(stated.model_dump() | dict(changes))
+    except ValidationError as error:
+        problems = [Problem(problem.place, f"--{problem.message}") for problem in problems_of(error)]
+        raise DoeplanError(f"The goal and limits of {name} do not agree:", problems) from None

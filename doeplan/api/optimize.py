@@ -1,0 +1,283 @@
+"""`doeplan optimize`: the best settings, and the tradeoffs between responses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from analysis.profiler.chance import all_met, band, residual_correlation
+from analysis.profiler.desirability import Goal, limits_of
+from analysis.profiler.optimum import BestSettings, best_settings
+from analysis.profiler.prediction import Predicted, predict
+from doeplan.api import optimize_wording as wording
+from doeplan.api.analyze import Analysis, FileName, ModelOptions
+from doeplan.api.assignments import Assignments, Names, names_in
+from doeplan.api.goals import GoalOptions
+from doeplan.api.optimize_files import checked_targets, write_files
+from doeplan.api.predict import require_levels
+from doeplan.api.profile import Profile, Shown, analysis_of, predictions_json
+from doeplan.api.result import Result
+from doeplan.api.sheets import Sheet, SheetSource, TableOptions, load_sheet
+from studyspec.arrays import Array
+from studyspec.errors import DoeplanError
+from studyspec.progress import Progress, silent
+from studyspec.responses import Response
+from studyspec.sections import Section
+from studyspec.wording import listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from plotly.graph_objects import Figure
+
+TABLE_KEYS = TableOptions.__annotations__
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Tradeoff:
+    """One point of the Pareto front."""
+
+    point: Array
+    settings: Shown
+    means: dict[str, float]
+    spreads: dict[str, float]  # the SD that the noise factors cause, where the controls can change it
+    desirability: float
+    recommended: bool
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Optimum(Result):
+    profile: Profile
+    wanted: Mapping[str, Response]
+    fixed: Mapping[str, float]
+    noise: tuple[str, ...]  # the noise factors that vary: all that are not fixed
+    best: BestSettings
+    options: Mapping[str, Any] = field(default_factory=dict)  # of the analysis, for the commands that are suggested
+    written: Mapping[str, Path] = field(default_factory=dict)  # by the option that named each file
+
+    @property
+    def analysis(self) -> Analysis:
+        return self.profile.analysis
+
+    @property
+    def point(self) -> Array:
+        return self.best.point
+
+    @property
+    def settings(self) -> Shown:
+        """Of every factor that can be set, which noise factors cannot."""
+        return self.profile.shown(self.point, self.noise)
+
+    @property
+    def goals(self) -> dict[str, Goal]:
+        return self.best.goals
+
+    @property
+    def desirability(self) -> float:
+        return float(self.best.desirability(self.point[None])[0])
+
+    @cached_property
+    def predictions(self) -> dict[str, Predicted]:
+        return self.profile.predictions(self.point, self.noise)
+
+    @cached_property
+    def limits(self) -> dict[str, tuple[float, float]]:
+        """Of each response that has any; an open end is infinite."""
+        limits = {name: limits_of(wanted) for name, wanted in self.wanted.items()}
+        return {name: ends for name, ends in limits.items() if np.isfinite(ends).any()}
+
+    @property
+    def missed(self) -> list[str]:
+        """The responses whose prediction is outside their limits."""
+        return [name for name, (low, high) in self.limits.items() if not low <= self.predictions[name].mean[0] <= high]
+
+    @cached_property
+    def chances(self) -> dict[str, float]:
+        """That one future run meets each response's limits."""
+        return {name: high - low for name, (low, high) in self._bands.items()}
+
+    @cached_property
+    def chance(self) -> float | None:
+        """That one future run meets all the limits; None without limits, or where a family cannot say."""
+        if not self._bands or not np.isfinite(list(self._bands.values())).all():
+            return None
+        rows = {name: self.analysis.responses[name].data.rows for name in self._bands}
+        correlation = residual_correlation({name: self.profile.fits[name] for name in self._bands}, rows)
+        return all_met(list(self._bands.values()), correlation)
+
+    @cached_property
+    def _bands(self) -> dict[str, tuple[float, float]]:
+        return {name: band(self.profile.fits[name], self.predictions[name], ends) for name, ends in self.limits.items()}
+
+    @cached_property
+    def clear_factors(self) -> set[str]:
+        """Those with a clear effect on a response that has a goal."""
+        return {factor for name in self.goals for term in self.analysis.responses[name].clear_terms for factor in term}
+
+    @property
+    def trusted(self) -> bool:
+        """Whether the recommendation rests on any clear effect of a factor that was free to move."""
+        return bool(self.clear_factors.difference(self.fixed, self.noise)) or bool(
+            self.clear_factors and not self.best.champions
+        )
+
+    @cached_property
+    def pareto(self) -> list[Tradeoff]:
+        points = self.best.front
+        if not len(points):
+            return []
+        predicted = {name: predict(fit, points, self.noise) for name, fit in self.profile.fits.items()}
+        return [
+            Tradeoff(
+                point=point,
+                settings=self.profile.shown(point, self.noise),
+                means={name: float(own.mean[row]) for name, own in predicted.items()},
+                spreads={name: float(predicted[name].transmitted[row]) for name in self.best.steadiness},
+                desirability=float(desirability),
+                recommended=np.array_equal(point, self.point),
+            )
+            for row, (point, desirability) in enumerate(zip(points, self.best.desirability(points), strict=True))
+        ]
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each response: the prediction at the best settings, its standard error and both intervals."""
+        return self.tables()[wording.EXPECTED].set_index("Response")
+
+    @property
+    def pareto_table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame([{**row.settings, **row.means, "desirability": row.desirability} for row in self.pareto])
+
+    @cached_property
+    def cautions(self) -> tuple[str, ...]:
+        return tuple(wording.cautions_of(self))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (*wording.objections(self), *self.cautions, *self.analysis.sheet.warnings)
+
+    def sections(self, with_sheet: bool = True) -> list[Section]:
+        """The first is the finding. Without `with_sheet`, what the analysis says of the sheet is not repeated."""
+        return wording.sections_of(self, self.analysis.sheet_sections() if with_sheet else [])
+
+    def figures(self) -> dict[str, "Figure"]:
+        from doeplan.report.figures import optimum_figures
+
+        return optimum_figures(self)
+
+    def report(self) -> str:
+        """The interactive report, opening on these settings."""
+        from doeplan.report.analysis_page import analysis_page
+
+        return analysis_page(self.analysis, self)
+
+    def workbook(self) -> bytes:
+        """The results workbook, with its calculator at these settings."""
+        from doeplan.report.results_workbook import results_workbook
+
+        return results_workbook(self.analysis, self)
+
+    def _json(self) -> Mapping[str, Any]:
+        edges, names = self.best.edges, list(self.profile.factors)
+        return {
+            "settings": self.settings,
+            "desirability": self.desirability,
+            "responses": predictions_json(self.profile, self.predictions),
+            "pareto": [
+                {
+                    "settings": row.settings,
+                    "responses": {name: {"mean": mean} for name, mean in row.means.items()},
+                    "noise_sd": row.spreads,
+                    "desirability": row.desirability,
+                    "recommended": row.recommended,
+                }
+                for row in self.pareto
+            ],
+            "trusted": self.trusted,
+            "limits_met": not self.missed,
+            "chance": self.chance,
+            "free": wording.free_factors(self),
+            "edges": {names[column]: "high" if end > 0 else "low" for column, end in edges.ends.items()},
+            "explore": None if edges.beyond is None else self.profile.shown(edges.beyond, self.noise),
+            "noise_sd": {name: own.transmitted[0] for name, own in self.predictions.items() if self.noise},
+            "warnings": self.warnings,
+        }
+
+
+def has_goals(analysis: Analysis) -> bool:
+    return any(response.spec.goal for response in analysis.responses.values())
+
+
+def optimum_of(
+    analysis: Analysis, goals: GoalOptions | None = None, fix: Assignments | None = None, noise: Names | None = None
+) -> Optimum:
+    """The best settings for an analysis, with no refit and no files."""
+    profile = Profile(analysis, noise)
+    wanted = (goals or GoalOptions()).applied({name: response.spec for name, response in analysis.responses.items()})
+    if not (fits := {name: fit for name, fit in profile.fits.items() if wanted[name].goal}):
+        word = next(f'"{name}"' if " " in name else name for name in wanted)
+        raise DoeplanError(
+            f"There is no goal for {listing(wanted, 'or')}, so no settings are best. "
+            f"Add --maximize {word}, --minimize {word} or --target {word}=VALUE."
+        )
+    fixed = profile.settings_in(fix, "--fix")
+    require_levels(profile, fixed, "--fix")
+    varying = tuple(name for name in profile.noise if name not in fixed)
+    best = best_settings(fits, wanted, profile.runs, profile.studied, fixed, varying)
+    return Optimum(profile=profile, wanted=wanted, fixed=fixed, noise=varying, best=best)
+
+
+def optimize(
+    source: SheetSource | Analysis,
+    *,
+    maximize: Names | None = None,
+    minimize: Names | None = None,
+    target: Assignments | None = None,
+    low: Assignments | None = None,
+    high: Assignments | None = None,
+    weight: Assignments | None = None,
+    fix: Assignments | None = None,
+    noise: Names | None = None,
+    output: FileName | None = None,
+    runs: int | None = None,
+    overwrite: bool = False,
+    report: FileName | None = None,
+    results: FileName | None = None,
+    progress: Progress = silent,
+    **options: Unpack[ModelOptions],
+) -> Optimum:
+    """Finds the most desirable settings within the constraints and the region that was studied.
+
+    `source` is a filled sheet or any table of runs, with the options of `analyze`, or else an analysis. Goals and
+    limits replace the study's. `output` is a sheet of so many confirmation `runs`, for `predict(confirm=...)`.
+    """
+    goals = GoalOptions(maximize=maximize, minimize=minimize, target=target, low=low, high=high, weight=weight)
+    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    if not isinstance(source, Analysis):
+        source, given = _with_goal_columns(source, goals, given)
+    model_options = {key: given[key] for key in given if isinstance(source, Analysis) or key not in TABLE_KEYS}
+    analysis = analysis_of(source, progress, model_options)
+    targets = checked_targets(analysis, {"output": output, "report": report, "results": results}, runs, overwrite)
+    optimum = replace(optimum_of(analysis, goals, fix, noise), options=given)
+    write_files(optimum, targets, runs, overwrite)
+    return replace(optimum, written=targets)
+
+
+def _with_goal_columns(source: SheetSource, goals: GoalOptions, given: dict[str, Any]) -> tuple[Sheet, dict[str, Any]]:
+    """In a plain table, a column with a goal is a response without being named twice. A study knows its own."""
+    reading = {key: value for key, value in given.items() if key in TABLE_KEYS}
+    named = names_in(given.get("response"), "--response")
+    further = [word for word in goals.named() if word.casefold() not in map(str.casefold, named)]
+    if not further or "study" in given:
+        return load_sheet(source, **reading), given
+    try:
+        sheet = load_sheet(source, **reading | {"response": [*named, *further]})
+    except DoeplanError as error:
+        raise DoeplanError(error.summary.removeprefix("--response: "), error.problems) from None
+    if sheet.plan is not None and not named:
+        return load_sheet(source, **reading), given
+    return sheet, given | {"response": [*named, *further]}

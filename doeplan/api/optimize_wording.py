@@ -1,0 +1,264 @@
+"""The best settings in sentences and tables."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from analysis.profiler.desirability import Goal
+from analysis.profiler.prediction import predict
+from doeplan.api.confirmation_sheet import judging_command
+from doeplan.api.profile import cell, predictions_table
+from doeplan.api.profile_wording import cautions, expectation
+from studyspec.sections import Section, Value
+from studyspec.wording import listing, number, plain, quantity
+
+if TYPE_CHECKING:
+    from doeplan.api.optimize import Optimum
+
+EXPECTED, TRADEOFFS = "What to expect there", "Tradeoffs"
+PLACES = {-1: "low", 1: "high"}
+
+
+def sections_of(optimum: "Optimum", about_sheet: list[Section]) -> list[Section]:
+    sections = [
+        _finding(optimum),
+        Section(title="Take care", text=optimum.cautions) if optimum.cautions else None,
+        _settings(optimum),
+        predictions_table(optimum.profile, optimum.predictions, EXPECTED),
+        _goals(optimum),
+        _noise(optimum),
+        _tradeoffs(optimum),
+        *about_sheet,
+        _next_step(optimum),
+    ]
+    return [section for section in sections if section]
+
+
+def free_factors(optimum: "Optimum") -> list[str]:
+    """Those that no response with a goal depends on."""
+    best = optimum.best
+    matters = best.search.surface.active | best.search.space.summed
+    return [
+        name
+        for name, used in zip(optimum.profile.factors, matters, strict=True)
+        if not used and name in optimum.settings and name not in optimum.fixed
+    ]
+
+
+def objections(optimum: "Optimum") -> Iterator[str]:
+    """Why these settings are not what the user hoped for."""
+    if not optimum.trusted:
+        yield (
+            f"No settings can be recommended yet: nothing that is free to be set has a clear effect on "
+            f"{listing(optimum.goals, 'or')}."
+        )
+    if missed := [name for name in optimum.missed if name in optimum.goals]:
+        yield f"No settings in the studied region meet all the limits{', with those fixed' * bool(optimum.fixed)}."
+    for name, goal in optimum.goals.items():
+        (low, high), (least, most) = goal.limits, optimum.best.reach[name]
+        reach = f"it only ranges from {number(least)} to {number(most)}"
+        if name in missed:
+            limit = f"at least {plain(low)}" if optimum.predictions[name].mean[0] < low else f"at most {plain(high)}"
+            cause = reach if most < low or least > high else "the steps or the other limits do not allow that"
+            yield f"{name} should be {limit}, but {cause}."
+        elif goal.target is not None and not least <= goal.target <= most:
+            yield f"The target of {plain(goal.target)} for {name} is out of reach: {reach}."
+
+
+def cautions_of(optimum: "Optimum") -> Iterator[str]:
+    point = np.where([name in optimum.noise for name in optimum.profile.factors], np.nan, optimum.point)
+    yield from cautions(optimum.profile, point, optimum.predictions)
+    for name in optimum.missed:
+        if name not in optimum.goals:
+            yield f"{name} is predicted outside its limits. It has no goal, so it was not steered: give it one."
+
+
+def _finding(optimum: "Optimum") -> Section:
+    profile, free = optimum.profile, free_factors(optimum)
+    text = list(objections(optimum))
+    if chosen := {name: value for name, value in optimum.settings.items() if name not in free}:
+        nearest = any(name in optimum.goals for name in optimum.missed)
+        opening = "A best guess, to be tested, is" if not optimum.trusted else "The nearest is" if nearest else "Set"
+        text.append(f"{opening} {profile.phrase(chosen)}.")
+    text += [expectation(profile, *item) for item in optimum.predictions.items()]
+    if optimum.chance is not None:
+        limits = "all the limits" if len(optimum.limits) > 1 else f"the limits of {listing(optimum.limits)}"
+        text.append(f"The chance that one run meets {limits} is {_percent(optimum.chance)}.")
+    if free and optimum.trusted:
+        tied = dict(zip(profile.factors, optimum.best.search.space.tied, strict=True))
+        within = ", as far as the other settings allow" * any(bool(tied[name]) for name in free)
+        text.append(
+            f"{listing(free)} showed no effect on {listing(optimum.goals, 'or')}: "
+            f"set {'it' if len(free) == 1 else 'them'} for cost or convenience{within}."
+        )
+    return Section(title="Best settings", text=text)
+
+
+def _settings(optimum: "Optimum") -> Section:
+    profile, edges, free = optimum.profile, optimum.best.edges, free_factors(optimum)
+    rows: list[list[Value]] = []
+    for column, (name, factor) in enumerate(profile.factors.items()):
+        if name in optimum.noise:
+            remarks = ["noise: varies over its range"]
+        elif name in optimum.fixed:
+            remarks = ["fixed"]
+        elif name in free:
+            remarks = ["does not matter" if np.ptp(profile.runs.points[:, column]) else "never varied"]
+        else:
+            remarks = [f"at its {PLACES[edges.ends[column]]} end"] if column in edges.ends else []
+            remarks += ["its effect is only possible"] * (name not in optimum.clear_factors and not factor.mixture)
+        low, high = plain(profile.studied.low[column]), plain(profile.studied.high[column])
+        levels = map(factor.shown, profile.studied.levels.get(column, ()))
+        studied = listing(levels, "or", 4) if factor.categorical else f"{low} to {high}"
+        setting = cell(optimum.settings[name]) if name in optimum.settings else None
+        rows.append([profile.heading(name), setting, studied, "; ".join(remarks)])
+    return Section(title="Settings", columns=("Factor", "Setting", "Studied", "Remark"), rows=rows)
+
+
+def _goals(optimum: "Optimum") -> Section:
+    def row(name: str, goal: Goal, value: float, chance: float | None) -> list[Value]:
+        worst, best = (goal.high, goal.low) if goal.kind == "minimize" else (goal.low, goal.high)
+        zero = f"{number(goal.low)} and {number(goal.high)}" if goal.target is not None else number(worst)
+        own = float(goal.desirability(np.array(value))) if goal.kind and name not in flat else None
+        chance_shown = None if chance is None or math.isnan(chance) else _percent(chance)
+        return [
+            name,
+            goal.kind,
+            zero,
+            number(best if goal.target is None else goal.target),
+            goal.weight,
+            own,
+            chance_shown,
+        ]
+
+    flat = [
+        name
+        for name, (least, most) in optimum.best.reach.items()
+        if np.isclose(least, most, 1e-11, 0) and name not in optimum.limits
+    ]
+    rows = [
+        row(name, goal, optimum.predictions[name].mean[0], optimum.chances.get(name))
+        for name, goal in optimum.goals.items()
+    ]
+    rows += [
+        row(_spread(name), goal, optimum.predictions[name].transmitted[0], None)
+        for name, goal in optimum.best.steadiness.items()
+    ]
+    columns = ("Response", "Goal", "0 at", "1 at", "Weight", "Desirability", "Within limits")[
+        : 6 + bool(optimum.limits)
+    ]
+    return Section(
+        title="Goals",
+        text=[] if math.isnan(optimum.desirability) else [f"The overall desirability is {optimum.desirability:.3f}."],
+        columns=columns,
+        rows=[cells[: len(columns)] for cells in rows],
+        hint="Desirability runs from 0 (unacceptable) to 1 (ideal). Where no low or high is given, the worst and "
+        "the best prediction in the region stand in; --low, --high and --weight change the balance.",
+    )
+
+
+def _noise(optimum: "Optimum") -> Section | None:
+    if not optimum.noise:
+        return None
+    profile, text = optimum.profile, []
+    for name, predicted in optimum.predictions.items():
+        unit, here = profile.analysis.responses[name].spec.unit, float(predicted.transmitted[0])
+        if not (causes := [factor for factor in profile.used_by(name) if factor in optimum.noise]):
+            text.append(f"{listing(optimum.noise)} showed no effect on {name}.")
+            continue
+        sentence = f"At these settings, {listing(causes)} moves {name} with an SD of {quantity(here, unit, 3)}."
+        if name in optimum.best.steadiness:
+            point = optimum.best.steadiest(name)
+            there = predict(profile.fits[name], point[None], optimum.noise)
+            if there.transmitted[0] >= here - 0.01 * (
+                optimum.best.steadiness[name].high - optimum.best.steadiness[name].low
+            ):
+                sentence += " No settings hold it steadier."
+            else:
+                settings = {k: v for k, v in profile.shown(point, optimum.noise).items() if k in profile.used_by(name)}
+                spread, mean = number(float(there.transmitted[0]), 3), quantity(float(there.mean[0]), unit)
+                sentence += f" It is steadiest at {profile.phrase(settings)}: an SD of {spread} about {mean}."
+        elif name in optimum.goals:
+            sentence += " No control factor changes that."
+        text.append(sentence)
+    return Section(title="Steadiness against noise", text=text)
+
+
+def _tradeoffs(optimum: "Optimum") -> Section | None:
+    if not (front := optimum.pareto):
+        return None
+    if len(front) == 1:
+        return Section(title=TRADEOFFS, text=["The goals do not compete: the same settings are best for all of them."])
+    profile, free = optimum.profile, free_factors(optimum)
+    moving = [name for name in optimum.settings if name not in free and name not in optimum.fixed]
+    return Section(
+        title=TRADEOFFS,
+        columns=(
+            *map(profile.heading, [*moving, *front[0].means]),
+            *map(_spread, front[0].spreads),
+            "Desirability",
+            "Remark",
+        ),
+        rows=[
+            [
+                *(cell(row.settings[name]) for name in moving),
+                *row.means.values(),
+                *row.spreads.values(),
+                round(row.desirability, 3),
+                "recommended" if row.recommended else "misses a limit" if _misses(optimum, row.means) else "",
+            ]
+            for row in front
+        ],
+        hint="The Pareto front: in each row, no response can get better unless another gets worse.",
+    )
+
+
+def _next_step(optimum: "Optimum") -> Section:
+    profile, edges, names = optimum.profile, optimum.best.edges, list(optimum.profile.factors)
+    text = [f'The constraint "{constraint}" holds these settings back.' for constraint in edges.constraints]
+    if edges.unstudied:
+        text.append(
+            f"They lie at the edge of the combinations of {listing(names[c] for c in edges.unstudied)} that were run."
+        )
+    if not optimum.trusted:
+        text = ["Add runs with doeplan augment, or widen the ranges, before acting on these settings."]
+    elif edges.beyond is not None:
+        space = optimum.best.search.space
+        out = (edges.beyond < space.low) | (edges.beyond > space.high) | np.isin(np.arange(len(names)), edges.unstudied)
+        moves = [
+            f"{'higher' if there > here else 'lower'} {name}"
+            for name, here, there, outside in zip(names, optimum.point, edges.beyond, out, strict=True)
+            if outside and there != here
+        ]
+        centre = profile.phrase(profile.shown(edges.beyond, (*optimum.noise, *free_factors(optimum))))
+        text.append(
+            f"The best settings lie on an edge, so better ones may lie beyond: explore {listing(moves)}. "
+            f"If it is safe, centre the next runs near {centre}."
+        )
+    text += [
+        f"The {what} is in {optimum.written[key]}."
+        for key, what in (("report", "report"), ("results", "results workbook"))
+        if key in optimum.written
+    ]
+    if "output" in optimum.written:
+        text.append(
+            f"Do the confirmation runs in {optimum.written['output']}, enter their results, and judge them with:"
+        )
+        return Section(title="Next step", text=text, code=judging_command(optimum, optimum.written["output"]))
+    if optimum.trusted:
+        text.append("Confirm the settings with a few new runs: doeplan optimize -o confirm.xlsx writes their sheet.")
+    return Section(title="Next step", text=text)
+
+
+def _misses(optimum: "Optimum", means: dict[str, float]) -> bool:
+    return any(not low <= means[name] <= high for name, (low, high) in optimum.limits.items())
+
+
+def _spread(response: str) -> str:
+    return f"SD of {response} from noise"
+
+
+def _percent(chance: float) -> str:
+    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"

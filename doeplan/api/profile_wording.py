@@ -1,0 +1,122 @@
+"""Sentences about a prediction: what to expect, and why it may mislead."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from analysis.profiler.prediction import Predicted
+from analysis.response import ResponseAnalysis
+from doeplan.api.profile import Profile
+from studyspec.arrays import Array
+from studyspec.region import Region
+from studyspec.wording import listing, number, plain, quantity
+
+UNSURE = "The model may not hold there."
+FAR = 1.5  # a standard error this many times the largest at any run marks a place that the runs do not support
+
+
+def expectation(profile: Profile, name: str, predicted: Predicted) -> str:
+    response = profile.analysis.responses[name]
+    unit, (low, high) = response.spec.unit, predicted.prediction[0].tolist()
+    value = quantity(float(predicted.mean[0]), unit)
+    if response.data.results.trials is not None or response.data.results.outcomes:
+        words = response.data.results.outcomes
+        counted = f'a chance of "{words[1]}"' if words else "a share of the trials"
+        if response.fit.distribution.link == "logit":
+            value, unit = f"{number(float(predicted.mean[0]))}, as {counted}", None
+    if response.distribution == "cox":
+        hazard = number(float(np.exp(predicted.eta[0])), 3)
+        return f"Expect a relative hazard of {hazard} (the average run has 1), and a mean {name} of about {value}."
+    if response.distribution == "quantile":
+        return f"Expect the {response.settings.quantile or 0.5:g} quantile of {name} to be about {value}."
+    if not np.isfinite([low, high]).all() or (response.data.results.outcomes and high - low > 0.99):
+        return f"Expect {name} of about {value}."
+    return f"Expect {name} of about {value}; one run should give from {number(low)} to {quantity(high, unit)}."
+
+
+def cautions(profile: Profile, point: Array, predictions: Mapping[str, Predicted]) -> list[str]:
+    """Settings that are NaN in `point` were left open."""
+    outside = list(extrapolation(profile, point))
+    notes = []
+    for name, predicted in predictions.items():
+        response = profile.analysis.responses[name]
+        if not outside and _unsupported(profile, name, point):
+            notes.append(f"No runs with {name} are near these settings, so its prediction is an extrapolation.")
+        if np.isnan(predicted.std_error[0]):
+            notes.append(f"The model of {name} leaves nothing to measure the noise by, so there are no intervals.")
+        notes += [*_doubts(response), *_impossible(response, predicted), *response.fit.cautions]
+    return list(dict.fromkeys([*outside, *notes]))
+
+
+def extrapolation(profile: Profile, point: Array) -> Iterator[str]:
+    studied, region = profile.studied, Region(profile.runs.study)
+    outside = (point < studied.low) | (point > studied.high)
+    crossed = studied.crossed(point[None])[0]
+    for column, name in enumerate(profile.factors):
+        if crossed[column] and outside[column]:
+            low, high = plain(studied.low[column]), plain(studied.high[column])
+            span = f"only {low}" if low == high else f"{low} to {high}"
+            yield f"Extrapolation: {name} = {plain(point[column])} is outside what was studied ({span}). {UNSURE}"
+    if crossed.any() and not outside.any():
+        names = listing(name for name, hit in zip(profile.factors, crossed, strict=True) if hit)
+        yield f"Extrapolation: the runs never combined {names} like this. {UNSURE}"
+    for row in region.inequalities:
+        ends = np.where(row.weights > 0, region.low, region.high)  # an open setting gets the benefit of the doubt
+        if row.weights @ np.where(np.isnan(point), ends, point) > row.bound + 1e-9 * np.abs(row.weights) @ (
+            region.high - region.low
+        ):
+            yield f'Extrapolation: these settings break the constraint "{row.text}".'
+    if any(exclusion.matches(point[None])[0] for exclusion in region.exclusions):
+        yield "Extrapolation: the study disallows this combination of settings."
+
+
+def _unsupported(profile: Profile, name: str, point: Array) -> bool:
+    fit, own = profile.fits[name], profile.points_of(name)
+    columns = fit.model.matrix(np.vstack([own, np.where(np.isnan(point), own.mean(axis=0), point)]))
+    variances = ((columns @ fit.covariance[: fit.model.width, : fit.model.width]) * columns).sum(axis=1)
+    return bool(variances[-1] > FAR**2 * variances[:-1].max() > 0)
+
+
+def _doubts(response: ResponseAnalysis) -> Iterator[str]:
+    name, clear = response.name, response.clear_terms
+    if not clear and not response.terms:
+        yield f"No factor has a clear effect on {name}, so its prediction is the overall level at any settings."
+    elif not clear:
+        yield f"No effect on {name} stands clear of the noise, so how its prediction moves may be chance."
+    else:
+        held = {factor for term in clear for factor in term}
+        possible = [
+            term.name
+            for term in response.terms
+            if term not in clear
+            and not (len(term) == 1 and (term[0] in held or response.fit.model.factors[term[0]].mixture))
+        ]
+        if possible:
+            verb = "is" if len(possible) == 1 else "are"
+            yield f"{name} also rests on {listing(possible)}, which {verb} only possible, not clear."
+    if chains := [label for term in response.terms if (label := response.label(term)) != term.name]:
+        yield (
+            f"The runs cannot say which of these acts on {name}: {'; '.join(chains[:4])}{'; ...' * (len(chains) > 4)}. "
+            "The first is assumed, which may be wrong at settings that were not run. doeplan augment can settle it."
+        )
+    if overlooked := [response.label(term) for term in response.verdict.overlooked]:
+        yield f"The model of {name} leaves out {listing(overlooked)}, which looks real. Add it with --force."
+    if response.aliasing.squares and (curvature := response.checks.curvature) and curvature.test.p_value < 0.05:
+        yield (
+            f"The centre points show that {name} curves, which this model cannot follow: predictions between the "
+            "corners are off, and a peak may lie inside. Add axial runs with doeplan augment."
+        )
+
+
+def _impossible(response: ResponseAnalysis, predicted: Predicted) -> list[str]:
+    """A prediction, or else the reach of its interval, where no result of this kind can lie."""
+    if response.fit.distribution.link != "identity":
+        return []
+    from analysis.families.advice import range_advice
+
+    if (advice := range_advice(response.data, predicted.mean)) or not np.isfinite(predicted.prediction).all():
+        return advice
+    return [
+        text.replace(" predicts ", " lets one run reach ", 1)
+        for text in range_advice(response.data, predicted.prediction)
+    ]

@@ -1,0 +1,140 @@
+"""The results workbook: findings, best settings, a live calculator, and the tables."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from analysis.families.cox import Survival
+from analysis.families.distribution import FamilyDistribution
+from analysis.families.logs import Exponentiated
+from analysis.fit import Fit
+from analysis.normal import Normal
+from analysis.profiler.prediction import TAILS
+from analysis.response import ResponseAnalysis
+from doeplan.api import findings_tables as tables
+from doeplan.api.analyze import Analysis
+from doeplan.api.optimize import Optimum, has_goals, optimum_of
+from doeplan.api.profile import Profile, cell, result_cell
+from studyspec.region import Region
+from studyspec.sections import Section, Value
+from worksheets.calculator import Equation, Interval, Limit, add_calculator
+from worksheets.tabs import add_sections, book_bytes, new_book
+
+MOST_LIMITS = 500
+
+
+def results_workbook(analysis: Analysis, optimum: Optimum | None = None) -> bytes:
+    if optimum is None and has_goals(analysis):
+        optimum = optimum_of(analysis)
+    profile, book = Profile(analysis) if optimum is None else optimum.profile, new_book()
+    findings = [section for name in analysis.responses for section in analysis.findings(name)]
+    add_sections(book, "Findings", [*findings, *analysis.sheet_sections()])
+    if optimum is not None:
+        add_sections(book, "Best settings", optimum.sections(with_sheet=False))
+    points, studied = profile.runs.points, profile.studied
+    central = points[
+        np.square((points - points.mean(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-300)).sum(1).argmin()
+    ]
+    equations = [_equation(profile, name) for name in profile.fits]
+    ranges = np.column_stack([studied.low, studied.high])
+    add_calculator(book, equations, central if optimum is None else optimum.point, ranges, list(_limits(profile)))
+    coefficients, others = [], []
+    for name, response in analysis.responses.items():
+        coefficients += (own := [tables.natural_table(response), tables.coded_table(response)])
+        others += [table for table in analysis.response_tables(name) if table.title not in {part.title for part in own}]
+    add_sections(book, "Coefficients", coefficients)
+    add_sections(book, "Tests", others)
+    for name, response in analysis.responses.items():
+        add_sections(
+            book, "Residuals" if len(analysis.responses) == 1 else f"Residuals {name}", [_residuals(profile, response)]
+        )
+    book.move_sheet("Workings", len(book.sheetnames))
+    book.calculation.fullCalcOnLoad = True
+    return book_bytes(book)
+
+
+def _equation(profile: Profile, name: str) -> Equation:
+    fit, points = profile.fits[name], profile.points_of(name)
+    width, family = fit.model.width, fit.distribution
+    untried = {
+        factor_name: sorted(set(range(len(factor.levels))) - set(points[:, column].astype(int).tolist()))
+        for column, (factor_name, factor) in enumerate(profile.factors.items())
+        if factor.categorical
+    }
+    baseline = None
+    if isinstance(family, Survival):
+        times = np.unique(np.append(0, family.results.low))
+        baseline = -np.log1p(-family.cdf(times[:-1], np.array(-20.0))) * math.exp(20), np.diff(times)
+    average, one_run = _intervals(fit)
+    return Equation(
+        heading=profile.heading(name),
+        model=fit.model,
+        coefficients=fit.coefficients[:width],
+        covariance=fit.covariance[:width, :width],
+        link=family.link,
+        scale=family.mean_factor,
+        average=average,
+        one_run=one_run,
+        baseline=baseline,
+        untried=untried,
+        size=float(np.median(np.abs(family.mean(fit.eta)))),
+    )
+
+
+def _intervals(fit: Fit) -> tuple[Interval | None, Interval | None]:
+    """For the average and for one run, where the family has a closed form."""
+    family, plots = fit.distribution, fit.variance_components.get("whole_plot", 0.0)
+    normal = family.logs if isinstance(family, Exponentiated) else family
+    df = family.scatter.df if isinstance(family, FamilyDistribution) else fit.df
+    average = Interval(multiplier=float(stdtrit(df, TAILS[1])), scale=family.mean_factor)
+    if not math.isfinite(average.multiplier) or isinstance(family, Survival):
+        return None, None
+    if isinstance(family, FamilyDistribution):
+        return replace(average, weight=family.scatter.inflation**2, scale_variance=family.factor_variance), None
+    if isinstance(family, Exponentiated):
+        average = replace(average, extra=family.variance**2 / (2 * df))
+    if not isinstance(normal, Normal) or not math.isfinite(normal.sd + plots):
+        return average, None
+    return average, Interval(multiplier=average.multiplier, extra=normal.sd**2 + plots)
+
+
+def _limits(profile: Profile) -> Iterator[list[Limit]]:
+    region, studied = Region(profile.runs.study), profile.studied
+    slack = 1e-9 * (region.high - region.low)
+    for row in region.inequalities:
+        yield [Limit(row.weights, row.bound + np.abs(row.weights) @ slack, f'This breaks the constraint "{row.text}".')]
+    rows = [*zip(studied.weights, studied.bounds, strict=True)][:MOST_LIMITS]
+    rows += [(sign * columns, (sign + 0.005) * total) for columns, total in studied.sums for sign in (1.0, -1.0)]
+    if rows:
+        remark = "Extrapolation: the runs never combined settings like these."
+        yield [Limit(weights, bound + np.abs(weights) @ slack, remark) for weights, bound in rows]
+
+
+def _residuals(profile: Profile, response: ResponseAnalysis) -> Section:
+    runs, results, fitted = response.data.runs, response.data.results, response.fitted
+    trials = results.trials if results.trials is not None and response.fit.distribution.link == "logit" else 1
+    differences = np.where(results.censored, np.nan, results.low / trials - fitted)
+    flags = {run.index: " ".join(run.flags) for run in response.checks.unusual}
+    settings = [values for name, values in runs.columns().items() if name in profile.factors]
+    figures = np.column_stack([fitted, differences, response.fit.residuals, response.fit.leverage]).tolist()
+    rows: list[list[Value]] = [
+        [number, *(cell(values[row]) for values in settings), result_cell(low, high), *figures[row], flags.get(row, "")]
+        for row, (number, low, high) in enumerate(zip(runs.number.tolist(), results.low, results.high, strict=True))
+    ]
+    return Section(
+        title=f"{response.name}: residuals",
+        columns=(
+            "Run",
+            *map(profile.heading, [*profile.factors, response.name]),
+            "Fitted",
+            "Residual",
+            "Standardized",
+            "Leverage",
+            "Flags",
+        ),
+        rows=rows,
+        hint="R marks a standardized residual beyond 2, as one run in twenty has by chance; X marks unusual settings.",
+    )

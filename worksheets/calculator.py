@@ -1,0 +1,272 @@
+"""A tab where typing settings gives predictions through live formulas, and the tab of workings behind it.
+
+Users' text only ever goes into cells as text. Formulas are made of cell addresses and numbers.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from openpyxl import Workbook
+from openpyxl.styles import Alignment, Border, Font, Side
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.datavalidation import DataValidation
+from openpyxl.worksheet.worksheet import Worksheet
+
+from studyspec.arrays import Array
+from studyspec.factors import Factor
+from studyspec.model import Model
+from studyspec.sections import Value
+from studyspec.wording import listing, plain
+from worksheets.tabs import INK, MUTED, PALE, RULE, new_tab, put, solid
+
+ENTRY, WARNING = "FFF8DC", "B3261E"
+MOST_COVARIANCE = 300  # coefficients; beyond this the matrix would make the file slow, and intervals are left out
+FIRST_FACTOR_ROW = 5
+RESULT_COLUMNS = ("Response", "Predicted", "Average from", "Average to", "One run from", "One run to", "Remark")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Interval:
+    """The linear predictor ± multiplier × √(weight × its variance + extra), taken through the link and scaled."""
+
+    multiplier: float
+    extra: float = 0.0
+    weight: float = 1.0
+    scale: float = 1.0
+    scale_variance: float = 0.0  # of the log of `scale`, where that was estimated too
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Equation:
+    heading: str
+    model: Model
+    coefficients: Array
+    covariance: Array
+    link: str
+    scale: float = 1.0
+    average: Interval | None = None
+    one_run: Interval | None = None
+    baseline: tuple[Array, Array] | None = None  # Cox: the cumulative hazard over each span of time, and the spans
+    untried: Mapping[str, Sequence[int]]  # levels at which this response has no results
+    size: float  # of typical results, for the number format
+
+
+@dataclass(frozen=True, eq=False)
+class Limit:
+    """Settings with weights · settings above `bound` get this remark."""
+
+    weights: Array
+    bound: float
+    remark: str
+
+
+def add_calculator(
+    book: Workbook, equations: Sequence[Equation], start: Array, ranges: Array, limits: Sequence[Sequence[Limit]]
+) -> None:
+    """`ranges` has the studied (low, high) of each factor. Each group of `limits` shares the remark of its first."""
+    tab, workings = new_tab(book, "Calculator"), _Workings(new_tab(book, "Workings"))
+    tab.sheet_view.showGridLines = False
+    tab.page_setup.orientation = "landscape"
+    factors = equations[0].model.factors
+    names = [*factors, *(equation.heading for equation in equations)]
+    for column, width in enumerate([min(max(map(len, names)) + 12, 50), 16, 16, 16, 16, 16, 34], 1):
+        tab.column_dimensions[get_column_letter(column)].width = width
+    put(tab, 1, 1, "Prediction calculator").font = Font(name="Calibri", size=13, bold=True, color=INK)
+    _note(tab, 2, "Type settings in the yellow cells. If no predictions show, click Enable Editing.")
+    _header(tab, FIRST_FACTOR_ROW - 1, ("Factor", "Setting", "Studied", "", "Remark", "", ""))
+    for place, name in enumerate(factors):
+        _add_factor(tab, workings, factors, name, start[place], ranges[place])
+    row = _add_checks(tab, workings, factors, limits)
+    _header(tab, row + 1, RESULT_COLUMNS)
+    for place, equation in enumerate(equations, row + 2):
+        _add_response(tab, place, workings, equation)
+    row += len(equations) + 3
+    _note(tab, row, "95% intervals: for the long-run average at these settings, and for the result of one new run.")
+    if any(equation.one_run is None for equation in equations):
+        _note(tab, row + 1, "An interval that is left empty has no simple formula: doeplan predict gives it.")
+
+
+class _Workings:
+    """Rows of a label and cells, and the addresses of what later formulas need."""
+
+    def __init__(self, tab: Worksheet) -> None:
+        self.tab, self.row = tab, 0
+        self.coded: dict[str, list[str]] = {}  # each factor's model columns
+        self.level: dict[str, str] = {}  # a categorical factor's level, from 1; 0 if it is none of them
+        self.valid: dict[str, str] = {}
+        self.blended = "TRUE"
+        tab.column_dimensions["A"].width = 44
+        self.title("The steps behind the calculator, with factors coded as in the model")
+
+    def title(self, *names: str) -> None:
+        self.row += 1 + bool(self.row)
+        _header(self.tab, self.row, names)
+
+    def add(self, label: str, *cells: str | float) -> str:
+        """Text among `cells` is a formula. Returns the first one's address."""
+        self.row += 1
+        put(self.tab, self.row, 1, label)
+        for column, cell in enumerate(cells, 2):
+            self.tab.cell(self.row, column, f"={cell}" if isinstance(cell, str) else float(cell))
+        return f"Workings!$B${self.row}"
+
+    def span(self, column: int, count: int, ahead: bool = False) -> str:
+        """A column of the last `count` rows, or of the next ones."""
+        last, letter = self.row + count * ahead, get_column_letter(column)
+        return f"Workings!${letter}${last - count + 1}:${letter}${last}"
+
+
+def _setting(place: int) -> str:
+    return f"Calculator!$B${FIRST_FACTOR_ROW + place}"
+
+
+def _add_factor(
+    tab: Worksheet, workings: _Workings, factors: Mapping[str, Factor], name: str, start: float, studied: Array
+) -> None:
+    factor, place = factors[name], list(factors).index(name)
+    row, setting = FIRST_FACTOR_ROW + place, _setting(place)
+    put(tab, row, 1, f"{name} ({factor.unit})" if factor.unit else name)
+    entry = put(tab, row, 2, factor.shown(start))
+    entry.fill, entry.alignment = solid(ENTRY), Alignment(horizontal="right")
+    entry.border = Border(*[Side("thin", color=RULE)] * 4)
+    if factor.categorical:
+        entry.number_format = "@"
+        for level, label in enumerate(factor.levels, 1):
+            workings.add(str(label), level)
+        labels, numbers = (workings.span(column, len(factor.levels)) for column in (1, 2))
+        choices = DataValidation(type="list", formula1=labels, showErrorMessage=True)
+        tab.add_data_validation(choices)
+        choices.add(entry)
+        exact, alike = f'EXACT({labels},{setting}&"")', f'EXACT(LOWER({labels}),LOWER(TRIM({setting}&"")))'
+        found = f"MAX(SUMPRODUCT({exact}*{numbers}),IF(SUMPRODUCT(1*{alike})=1,SUMPRODUCT({alike}*{numbers}),0))"
+        level_cell = workings.level[name] = workings.add(f"{name}: level", found)
+        workings.valid[name] = f"{level_cell}>0"
+        workings.coded[name] = [
+            workings.add(f"{name}[{label}]", f"({level_cell}={level})-({level_cell}={len(factor.levels)})")
+            for level, label in enumerate(factor.levels[:-1], 1)
+        ]
+        shown, remark = listing(factor.levels, "or", 4), f'IF({level_cell}>0,"","Pick a level from the list")'
+    else:
+        domain = {"log": f"{setting}>0", "sqrt": f"{setting}>=0", None: "TRUE"}[factor.transform]
+        if factor.mixture:
+            domain = f"AND({setting}>=0,{setting}<=1)"
+        valid = workings.valid[name] = workings.add(f"{name}: usable", f"IF(ISNUMBER({setting}),{domain},FALSE)")
+        scaled = {"log": f"LN({setting})", "sqrt": f"SQRT({setting})", None: setting}[factor.transform]
+        centre, half = map(_literal, factor.scaling)
+        workings.coded[name] = [workings.add(f"{name}: coded", f"IF({valid},({scaled}-{centre})/{half},0)")]
+        low, high = studied.tolist()
+        wanted = "a share from 0 to 1" if factor.mixture else "a positive number" if factor.transform else "a number"
+        outside = f"OR({setting}<{_literal(low)},{setting}>{_literal(high)})"
+        shown = f"{plain(low)} to {plain(high)}"
+        remark = f'IF({valid},IF({outside},"Extrapolation: outside what was studied",""),"Type {wanted}")'
+    put(tab, row, 3, shown).alignment = Alignment(indent=1)
+    _warning(tab, row, 5, remark)
+
+
+def _add_checks(
+    tab: Worksheet, workings: _Workings, factors: Mapping[str, Factor], limits: Sequence[Sequence[Limit]]
+) -> int:
+    """Remarks on the settings as a whole, in one line. Returns the row after it."""
+    remarks = []
+    if components := [_setting(place) for place, factor in enumerate(factors.values()) if factor.mixture]:
+        total = workings.add("Sum of the components", "+".join(f"N({cell})" for cell in components))
+        workings.blended = f"ABS({total}-1)<0.000001"
+        remarks.append(f'IF({workings.blended},"","The components add up to "&ROUND({total},6)&", not to 1. ")')
+    for group in limits:
+        for limit in group:
+            parts = (f"{_literal(weight)}*N({_setting(place)})" for place, weight in enumerate(limit.weights) if weight)
+            workings.add(limit.remark, "+".join(parts) + f"-{_literal(limit.bound)}")
+        remarks.append(f'IF(MAX({workings.span(2, len(group))})>0,Workings!$A${workings.row}&" ","")')
+    row = FIRST_FACTOR_ROW + len(factors)
+    if remarks:
+        for remark in remarks:
+            workings.add("Remark", remark)
+        _warning(tab, row, 1, "&".join(f"Workings!$B${workings.row - back}" for back in range(len(remarks))))
+    return row + bool(remarks)
+
+
+def _add_response(tab: Worksheet, row: int, workings: _Workings, equation: Equation) -> None:
+    model, width = equation.model, equation.model.width
+    spread = width <= MOST_COVARIANCE and bool(np.isfinite(equation.covariance).all())
+    workings.title(equation.heading, "Value", "Coefficient", *["Covariance × value", "Covariance"] * spread)
+    columns = ["1"] * model.intercept
+    columns += ["*".join(cells) for term in model.terms for cells in product(*(workings.coded[name] for name in term))]
+    values = workings.span(2, width, ahead=True)
+    for place, (name, column) in enumerate(zip(model.column_names, columns, strict=True)):
+        weighted = (
+            [f"SUMPRODUCT({values},{_below(workings, place, width)})", *equation.covariance[place]] if spread else []
+        )
+        workings.add(name, column, equation.coefficients[place], *weighted)
+    coefficients, weighted_values = workings.span(3, width), workings.span(4, width)
+    eta = workings.add("Linear predictor", f"SUMPRODUCT({values},{coefficients})")
+    variance = workings.add("Its variance", f"MAX(SUMPRODUCT({values},{weighted_values}),0)") if spread else ""
+    needed = [workings.valid[name] for name in model.factors if any(name in term for term in model.terms)]
+    needed += [f"{workings.level[name]}<>{level + 1}" for name, levels in equation.untried.items() for level in levels]
+    usable = workings.add("Settings usable", "*".join(f"({part})" for part in [workings.blended, *needed]) + "=1")
+    mean = _unlinked(equation.link, eta, equation.scale)
+    if equation.baseline is not None:
+        for hazard, span in zip(*equation.baseline, strict=True):
+            workings.add("Cumulative hazard, and for how long", hazard, span)
+        hazards, spans = (workings.span(column, len(equation.baseline[0])) for column in (2, 3))
+        mean = f"SUMPRODUCT(EXP(-EXP({eta})*{hazards}),{spans})"
+    formulas: list[str | None] = [mean]
+    for interval in (equation.average, equation.one_run):
+        formulas += [
+            _limit(equation.link, eta, variance, interval, sign) if interval and spread else None for sign in "-+"
+        ]
+    put(tab, row, 1, equation.heading)
+    digits = min(max(3 - math.floor(math.log10(equation.size or 1)), 0), 12)
+    for column, formula in enumerate(formulas, 2):
+        cell = tab.cell(row, column, formula and f'=IF({usable},{formula},"")')
+        cell.number_format = f"0.{'0' * digits}".rstrip(".") if 1e-7 < (equation.size or 1) < 1e11 else "0.000E+00"
+        cell.font = Font(name="Calibri", bold=column == 2)
+    _warning(tab, row, 7, f'IF({usable},"","No prediction at these settings")')
+
+
+def _below(workings: _Workings, place: int, width: int) -> str:
+    """The covariance matrix's column for the row about to be added, which is row `place` of the matrix."""
+    letter, top = get_column_letter(5 + place), workings.row + 1 - place
+    return f"${letter}${top}:${letter}${top + width - 1}"
+
+
+def _limit(link: str, eta: str, variance: str, interval: Interval, sign: str) -> str:
+    multiplier = _literal(interval.multiplier)
+    margin = f"{multiplier}*SQRT({_literal(interval.weight)}*{variance}+{_literal(interval.extra)})"
+    limit = _unlinked(link, f"({eta}{sign}{margin})", interval.scale)
+    if not interval.scale_variance:
+        return limit
+    mean = _unlinked(link, eta, interval.scale)
+    limit = f"{mean}*EXP({sign}SQRT(LN({limit}/{mean})^2+{multiplier}^2*{_literal(interval.scale_variance)}))"
+    return f"MIN({limit},1)" if link == "logit" else limit
+
+
+def _unlinked(link: str, eta: str, scale: float) -> str:
+    formula = {"identity": eta, "log": f"EXP({eta})", "logit": f"(1/(1+EXP(-{eta})))"}[link]
+    return formula if scale == 1 else f"({_literal(scale)}*{formula})"
+
+
+def _literal(value: float) -> str:
+    text = repr(plain(value) if float(value).is_integer() else float(value)).upper()
+    return f"({text})" if value < 0 else text
+
+
+def _header(tab: Worksheet, row: int, names: Sequence[Value]) -> None:
+    for column, name in enumerate(names, 1):
+        cell, words = put(tab, row, column, name), name in ("Studied", "Remark")
+        cell.font, cell.fill = Font(name="Calibri", bold=True), solid(PALE)
+        cell.alignment = Alignment(horizontal="left" if words or column == 1 else "right", indent=int(words))
+
+
+def _note(tab: Worksheet, row: int, text: str) -> None:
+    put(tab, row, 1, text).font = Font(name="Calibri", size=10, italic=True, color=MUTED)
+
+
+def _warning(tab: Worksheet, row: int, column: int, formula: str) -> None:
+    cell = tab.cell(row, column, f"={formula}")
+    cell.font, cell.alignment = (
+        Font(name="Calibri", color=WARNING),
+        Alignment(horizontal="left", indent=int(column > 1)),
+    )
