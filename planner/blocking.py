@@ -71,7 +71,7 @@ def search_groups(
     turn = np.arange(len(rows))
     dealt = turn % count if strata is None else turn * count // len(rows)
     rng = np.random.default_rng(0)
-    trials = []
+    trials: list[tuple[float, float, int, IntArray]] = []
     for _ in range(RESTARTS if len(rows) <= MOST_ROWS_AT_ONCE else 1):
         start = np.empty_like(turn)
         start[np.lexsort([rng.random(len(rows)), -kinds])] = dealt

@@ -26,7 +26,7 @@ def verify(layout: Layout, runs: Runs) -> None:
         broken.append("every run keeps to the factors' settings and the constraints")
     if runs.whole_plot is not None:
         fixed = [runs.points[:, list(study.factors).index(name)] for name in study.hard_to_change]
-        fixed += [grouping.index for grouping in runs.blocks.values()]
+        fixed += [grouping.index.astype(float) for grouping in runs.blocks.values()]
         within_plot = np.diff(runs.whole_plot.index) == 0
         if any(np.diff(column)[within_plot].any() for column in fixed):
             broken.append("the block and the hard-to-change factors stay the same through a whole plot")

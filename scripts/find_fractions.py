@@ -1,6 +1,6 @@
 """Finds the regular fractions of least aberration, and writes planner/classical/fraction_table.py.
 
-Run `python scripts/find_fractions.py`; it takes a minute or two.
+Run `python scripts/find_fractions.py`; it takes under a minute.
 
 A fraction is a set of directions in GF(s)^n. Sequentially minimizing the power sums of its runs' coincidences is
 the same as minimizing aberration (Xu, 2003). A beam of the best sets is grown a column at a time and then shrunk

@@ -1,6 +1,6 @@
 """Finds the small combinatorial objects that have no simple formula, and writes planner/classical/seed_table.py.
 
-Run `python scripts/find_seeds.py`; it takes a few minutes. Every search is a depth-first one over a list of
+Run `python scripts/find_seeds.py`; it takes under a minute. Every search is a depth-first one over a list of
 candidates, with a limit on its steps. Whatever is built from a seed is verified again when it is planned.
 """
 
@@ -44,9 +44,9 @@ def difference_scheme(rows: int, levels: int) -> str:
 
     def even(rest: IntArray, column: IntArray) -> BoolArray:
         differences = (rest - column) % levels
-        return np.all([(differences == value).sum(axis=1) == rows // levels for value in range(levels)], axis=0)
+        return np.asarray(((differences[:, :, None] == np.arange(levels)).sum(axis=1) == rows // levels).all(axis=1))
 
-    columns = np.zeros((1, 1), dtype=np.int8)
+    columns = np.zeros((1, 1), dtype=np.int64)
     for _ in range(rows - 1):
         columns = np.vstack([np.insert(columns, columns.shape[1], value, axis=1) for value in range(levels)])
         columns = columns[(columns == columns[:, -1:]).sum(axis=1) <= rows // levels]
@@ -142,7 +142,7 @@ def block_design(treatments: int, size: int) -> str | None:
 def main() -> None:
     sizes = [(v, k) for v in range(6, 26) for k in range(3, 1 + (v // 2 if v <= 16 else 5))]
     mixed = [(3, 4, False, 4), (5, 4, False, 8), (7, 4, False, 11), (6, 4, True, 11), (6, 6, True, 10)]
-    tables = {
+    tables: dict[str, dict[object, str]] = {
         "By rows and levels: the columns of a difference scheme.\nDIFFERENCE_SCHEMES": {
             shape: difference_scheme(*shape) for shape in [(6, 3), (12, 3), (10, 5)]
         },

@@ -88,7 +88,7 @@ class ColumnSearch:
         taken = space.vectors < self.n_blocks
         taken[vectors[effects[:, factor] == 0]] = True
         offsets = vectors[effects[:, factor] == 1]
-        free = ~taken[space.add(offsets[:, None], space.vectors[None])].any(axis=0)
+        free = np.asarray(~taken[space.add(offsets[:, None], space.vectors[None])].any(axis=0))
         if len(set(offsets.tolist())) < len(offsets):
             free[:] = False
         near = space.vectors == 0

@@ -1,10 +1,11 @@
 """Centre points: where they lie, and how blocks and whole plots share them."""
 
 import heapq
+import math
 
 import numpy as np
 
-from planner.classical.settings import dialled, spread
+from planner.classical.settings import dialled, ends, spread
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError
 from studyspec.study import Study
@@ -32,22 +33,23 @@ def with_centre_points(
 
 def centre_points(study: Study, count: int, centre: Array | None = None) -> tuple[Array, list[str]]:
     """A factor with no middle takes its levels in turn. `centre` gives the shares of a mixture's components."""
-    points, no_middle, stride = np.zeros((count, len(study.factors))), [], 1
-    turn = np.arange(count)
+    points, turn, period = np.zeros((count, len(study.factors))), np.arange(count), 1
+    no_middle: list[str] = []
     for column, (name, factor) in enumerate(study.factors.items()):
         if factor.hard_to_change:
             continue
         if factor.mixture and centre is not None:
             points[:, column] = centre[column]
         elif factor.categorical or factor.n_settings == 2:
-            # Adding the first one's turn to the others keeps each balanced, however few the points.
+            # Each factor cycles through its levels, and slips by one whenever it would fall into step with the others.
             size = int(factor.n_settings)
-            points[:, column] = spread(factor, size, name)[(turn // stride + turn * bool(no_middle)) % size]
-            stride = min(stride * size, count + 1)
+            slips = turn % (period * size) // math.lcm(period, size)
+            points[:, column] = spread(factor, size, name)[(turn + slips) % size]
+            period = min(period * size, count)
             no_middle.append(name)
         else:
-            inner = (spread(factor, 3, name)[1:2], dialled(factor, np.zeros(1)))
-            points[:, column] = inner[bool(factor.bounds[0] < inner[1][0] < factor.grid()[-1])]
+            middle = dialled(factor, np.zeros(1))  # uneven levels or steps can put an end nearest to the middle
+            points[:, column] = spread(factor, 3, name)[1] if middle[0] in ends(factor) else middle[0]
     if len(no_middle) + len(study.hard_to_change) == len(study.factors):
         raise DoeplanError(
             "design.center_points: a centre point needs a numeric factor that has a middle setting and is easy to "

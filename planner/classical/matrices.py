@@ -23,7 +23,7 @@ def conference(order: int) -> Array | None:
         return _paley(order - 1).copy()
     if order % 8 == 0 and (half := conference(order // 2)) is not None:
         identity = np.eye(order // 2)
-        return np.block([[half, half + identity], [half - identity, -half]]) + 0.0
+        return np.block([[half, half + identity], [half - identity, 0 - half]])
     return None
 
 

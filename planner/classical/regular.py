@@ -86,10 +86,8 @@ class Regular:
             return None if count else []
         costs, forbidden = self._costs(protected)
         if count + 1 == space.dimension:  # blocks this small leave no choice, and a greedy start would miss them
-            varied = space.levels(np.concatenate(self.main_effects)).all(axis=1)
-            return (
-                space.basis(np.flatnonzero(space.levels(varied.argmax(keepdims=True)) == 0)) if varied.any() else None
-            )
+            varied = np.flatnonzero(space.levels(np.concatenate(self.main_effects)).all(axis=1))
+            return space.basis(np.flatnonzero(space.levels(varied[:1]) == 0)) if len(varied) else None
         states = costs[space.add(space.span(given)[:, None], space.vectors[None])].sum(axis=0)[None]
         states[0, space.span(given)] = forbidden
         chosen, totals = np.empty((1, 0), dtype=np.int64), np.zeros(1, dtype=np.int64)

@@ -121,7 +121,7 @@ def all_combinations(counts: Sequence[int]) -> IntArray:
     """The full factorial in standard order: the first factor changes fastest."""
     total = math.prod(counts)
     check_size(total, 'Use fewer factors or levels, or type = "fractional" or "optimal".')
-    return np.arange(total)[:, None] // np.cumprod([1, *counts])[:-1] % np.array(counts, dtype=np.int64)
+    return np.asarray(np.arange(total)[:, None] // np.cumprod([1, *counts])[:-1] % np.array(counts, dtype=np.int64))
 
 
 def check_size(n_runs: int, mend: str) -> None:

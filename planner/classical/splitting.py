@@ -13,6 +13,7 @@ from planner.classical.regular import Regular
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError
 from studyspec.study import Study
+from studyspec.terms import Term
 from studyspec.wording import counted, listing
 
 MOST_PLOT_COUNTS_TRIED = 4
@@ -94,6 +95,10 @@ def split_plots(
         )
     elif study.design.whole_plots is None and visits > replicates:
         remarks.append(f"Each setting of {names} is made {visits} times, so that its effect can be tested.")
+    easy = model.with_terms(Term.of(name) for name in study.factors if name not in study.hard_to_change)
+    if easy.terms and sizes[-1] > 1 and (touched := overlaps(easy, points, plot)):
+        uneven = listing(term.name for term in touched)
+        remarks.append(f"The whole plots cannot hold the settings of {uneven} evenly, which costs some precision.")
     return block, plot, remarks
 
 
