@@ -27,7 +27,7 @@ def analysis_figures(analysis: Analysis) -> dict[str, "Figure"]:
             "Importance": model_charts.importance_chart(analysis.importance(name), analysis.inputs),
             **model_charts.path_charts(response, live_steps(response)),
             "Half-normal plot": model_charts.half_normal_chart(response),
-            **surface_charts.interaction_charts(view, response),
+            **{f"Interaction {term}": of for term, of in surface_charts.interaction_charts(view, response).items()},
             "Contours": surface_charts.contour_chart(view, response, (axes[0], axes[1])) if axes else None,
             **Residuals(response).charts(),
         }

@@ -33,8 +33,14 @@ def section_html(section: Section, level: int = 2) -> Markup:
 
 
 def _paragraph(line: str) -> str:
-    item = line.removeprefix("• ")
-    return f"<p{'' if item == line else ' class=item'}>{escape(item)}</p>"
+    if not line.startswith("• "):
+        return f"<p>{escape(line)}</p>"
+    subject, colon, rest = line[2:].partition(": ")
+    return (
+        f"<p class=item><b>{escape(subject)}</b>: {escape(rest)}</p>"
+        if colon
+        else f"<p class=item>{escape(subject)}</p>"
+    )
 
 
 def _table(section: Section) -> str:

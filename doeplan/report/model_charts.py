@@ -201,7 +201,7 @@ def _bars(name: str, rows: list[int], lengths: Any, colour: str) -> Trace:
 
 def _rows(names: Sequence[str]) -> dict[str, Any]:
     down = theme.named_ticks(names) | {"range": [max(len(names), 3) - 0.5, -0.5], "showgrid": False}
-    return {"yaxis": down | {"ticklabelstandoff": 6}, "height": max(260, 90 + 22 * len(names)), "showlegend": True}
+    return {"yaxis": down, "height": max(260, 90 + 22 * len(names)), "showlegend": True}
 
 
 def _padded(low: float, high: float) -> list[float]:

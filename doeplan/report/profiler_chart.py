@@ -64,7 +64,8 @@ def profiler_chart(view: Viewpoint, columns: Sequence[int], labelled: bool = Tru
         traces += [trace | {"yaxis": f"y{suffix}"} for trace in _row(view, response, panels, span)]
         lines = wanted(view, response)
         layout["shapes"] += [
-            theme.rule(y=value, colour=theme.GREEN, dash="dash") | {"yref": f"y{suffix}"} for value in lines
+            theme.rule(y=value, colour=theme.GREEN, dash="dash") | {"yref": f"y{suffix}", "layer": "above"}
+            for value in lines
         ]
     ticks = [tick for panel in panels for tick in panel.ticks()]
     layout["xaxis"] = {"range": [0, len(columns)], "anchor": "free", "visible": labelled, "fixedrange": True}

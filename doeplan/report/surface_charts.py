@@ -23,7 +23,7 @@ def interaction_charts(view: Viewpoint, response: ResponseAnalysis) -> dict[str,
     pairs = [t for t in response.terms if len(t) == len(set(t)) == 2 and not all(factors[name].mixture for name in t)]
     pairs.sort(key=lambda term: -np.abs(fit.coefficients[fit.model.slices[term]]).max())
     return {
-        f"Interaction of {response.label(term)}": _interaction(
+        response.label(term): _interaction(
             view, response, *sorted(term, key=lambda name: (factors[name].categorical, -factors[name].width))
         )
         for term in pairs[:MOST_INTERACTIONS]
@@ -123,7 +123,7 @@ def _map(view: Viewpoint, pair: Pair, traces: list[Trace], points: Array, **layo
         )
     ]
     across, up = (_axis(view, column) | {"range": view.ends[column], "showgrid": False} for column in pair)
-    frame = {"showline": True, "mirror": True, "fixedrange": True, "ticklabelstandoff": 5}
+    frame = {"showline": True, "mirror": True, "fixedrange": True, "ticks": "", "layer": "below traces"}
     return theme.chart([*traces, *shades, *marks], height=360, xaxis=across | frame, yaxis=up | frame, **layout)
 
 

@@ -19,7 +19,7 @@ INK, MUTED, FAINT, GRID = "#1c2733", "#566370", "#aab4be", "#e8ecf0"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK)
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x")
-SHADES = [[0, "#f4f8fb"], [0.5, "#8fc1e3"], [1, "#1f6fa8"]]  # one hue, light to dark, so that it survives grey print
+SHADES = [[0, "#f4f8fb"], [0.5, "#a3cce8"], [1, "#3f8fc7"]]  # one hue, light to dark, so that it survives grey print
 FONT = 'system-ui, -apple-system, "Segoe UI", Roboto, Carlito, sans-serif'
 
 _AXIS = {
@@ -27,6 +27,7 @@ _AXIS = {
     "linecolor": FAINT,
     "zeroline": False,
     "automargin": True,
+    "ticklabelstandoff": 5,
     "title": {"standoff": 8, "font": {"size": 13}},
 }
 TEMPLATE = {

@@ -2,6 +2,10 @@
 
 const plotsIn = (node, role) => [...node.querySelectorAll(`[data-role=${role}]`)].map(doeplan.figures.of);
 
+function note(plot, text) {
+  plot.layout.annotations = text ? [{ text, xref: "paper", yref: "paper", x: 0.5, y: 0.7, showarrow: false }] : [];
+}
+
 function startMaps(state, card) {
   const { space, models } = state;
   const pickers = [...card.querySelectorAll("select")];
@@ -44,7 +48,7 @@ function startMaps(state, card) {
       const flat = !(zmax - zmin > 1e-10 * Math.abs(zmax));
       Object.assign(plot.data[0], { z: grid.means[row], zmin, zmax, zauto: false, autocontour: true, visible: !flat });
       const text = allowed.length ? `${shown(zmax)} throughout` : "Not allowed at these settings";
-      plot.layout.annotations = flat ? [{ text, xref: "paper", yref: "paper", x: 0.5, y: 0.7, showarrow: false }] : [];
+      note(plot, flat && text);
     };
   });
   overlay.refill = () => {
@@ -54,6 +58,7 @@ function startMaps(state, card) {
       Object.assign(trace, { z: grid.means[at >> 1], name: trace.meta + value, visible: !Number.isNaN(value) });
       trace.contours.value = value;
     });
+    note(overlay, limits.every((box) => Number.isNaN(typed(box.value))) && "Type a limit below to shade where it is missed");
   };
 
   const plots = [...contours, overlay];
