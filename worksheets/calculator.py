@@ -131,7 +131,8 @@ def _add_factor(
     put(tab, row, 1, f"{name} ({factor.unit})" if factor.unit else name)
     entry = put(tab, row, 2, factor.shown(start))
     entry.fill, entry.alignment = solid(ENTRY), Alignment(horizontal="right")
-    entry.border = Border(*[Side("thin", color=RULE)] * 4)
+    rule = Side("thin", color=RULE)
+    entry.border = Border(left=rule, right=rule, top=rule, bottom=rule)
     if factor.categorical:
         entry.number_format = "@"
         for level, label in enumerate(factor.levels, 1):
@@ -195,11 +196,11 @@ def _add_response(tab: Worksheet, row: int, workings: _Workings, equation: Equat
     columns = ["1"] * model.intercept
     columns += ["*".join(cells) for term in model.terms for cells in product(*(workings.coded[name] for name in term))]
     values = workings.span(2, width, ahead=True)
-    for place, (name, column) in enumerate(zip(model.column_names, columns, strict=True)):
+    for place, (name, value) in enumerate(zip(model.column_names, columns, strict=True)):
         weighted = (
             [f"SUMPRODUCT({values},{_below(workings, place, width)})", *equation.covariance[place]] if spread else []
         )
-        workings.add(name, column, equation.coefficients[place], *weighted)
+        workings.add(name, value, equation.coefficients[place], *weighted)
     coefficients, weighted_values = workings.span(3, width), workings.span(4, width)
     eta = workings.add("Linear predictor", f"SUMPRODUCT({values},{coefficients})")
     variance = workings.add("Its variance", f"MAX(SUMPRODUCT({values},{weighted_values}),0)") if spread else ""

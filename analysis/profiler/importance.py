@@ -1,6 +1,6 @@
 """Sobol indices: the share of the predicted response's variation that each factor accounts for."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -77,7 +77,7 @@ def _exact(fit: Fit, observed: Array | None) -> Array:
         for name, degree in degrees.items()
     }
     # A key lists (factor, orthonormal function); all of a categorical factor's functions share one key, as an axis.
-    expansion: dict[tuple[tuple[str, int], ...], Array | float] = defaultdict(float)
+    expansion: dict[tuple[tuple[str, int], ...], Array] = {}
     for term, where in model.slices.items():
         labelled = [name for name in term if model.factors[name].categorical]
         for choices in product(*(parts[name][power] for name, power in powers[term].items())):
@@ -87,7 +87,8 @@ def _exact(fit: Fit, observed: Array | None) -> Array:
                 share = share.reshape([model.factors[name].width for name in labelled])
                 for name in labelled:
                     share = np.tensordot(share, picked[name][1], axes=(0, 0))
-            expansion[tuple((name, order) for name, (order, _) in picked.items() if order)] += share.ravel()
+            key = tuple((name, order) for name, (order, _) in picked.items() if order)
+            expansion[key] = expansion.get(key, 0) + share.ravel()
     shares, whole = np.zeros((2, len(column))), 0.0
     for key, share in expansion.items():
         if key:
@@ -107,6 +108,6 @@ def _orthonormal_parts(fit: Fit, name: str, degree: int, observed: Array | None)
         mean = shares @ coded
         constant = [(0, mean[:, None])] if np.abs(mean).max() > NEGLIGIBLE else []
         return [[], [*constant, (1, (coded - mean).T * np.sqrt(shares))]]
-    weights = np.linalg.qr(np.sqrt(shares)[:, None] * coded ** np.arange(degree + 1), mode="r")
+    weights = np.linalg.qr(np.sqrt(shares)[:, None] * coded ** np.arange(degree + 1)).R
     weights *= np.sign(weights[0, 0])
     return [[(order, weight) for order, weight in enumerate(power) if abs(weight) > NEGLIGIBLE] for power in weights.T]

@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 from analysis.fit import Fit
+from studyspec.arrays import Array
 from studyspec.factors import Factor, contrasts
 from studyspec.model import Model
 
@@ -15,7 +16,7 @@ def on_levels(fit: Fit, factors: Mapping[str, Factor]) -> Fit:
     """The same predictions at the levels that the fit knows. The others get no effect, so the sums stay zero."""
     if fit.model.factors == factors:
         return fit
-    changes = {name: np.eye(factor.width) for name, factor in factors.items()}
+    changes: dict[str, Array] = {name: np.eye(factor.width) for name, factor in factors.items()}
     for name, own in fit.model.factors.items():
         if own.categorical:
             effects = np.zeros((len(factors[name].levels), own.width))

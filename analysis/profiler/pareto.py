@@ -12,7 +12,7 @@ from analysis.profiler.search import Search
 from studyspec.arrays import Array
 
 MOST_BLENDS = 15
-SHARPNESS = 16  # of the soft minimum; a sharp one reaches the hollows of a front, where a weighted sum cannot
+SHARPNESS = 24  # of the soft minimum; a sharp one reaches the hollows of a front, where a weighted sum cannot
 SAME = 2e-3  # of a response's range: differences below this come from rounding the settings
 
 

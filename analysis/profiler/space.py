@@ -122,7 +122,7 @@ class Space:
             points = np.tile(self.low, (prod(map(len, self.listed.values())), 1))
             for column, values in zip(self.listed, np.meshgrid(*self.listed.values(), indexing="ij"), strict=True):
                 points[:, column] = values.ravel()
-            return points[np.concatenate([self.excess(part) == 0 for part in np.array_split(points, 16)])]
+            return np.vstack([part[self.excess(part) == 0] for part in np.array_split(points, 16)])
         count = SAMPLE if len(self.bounds) < 200 else SAMPLE // 8
         unit = unit_points(count, len(self.low))
         points = self.low + (self.high - self.low) * unit

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
+from analysis.response import ResponseAnalysis
 from doeplan.api.assignments import Assignments, Names, assigned, meant, names_in, pairs_in
 from studyspec.errors import DoeplanError, Problem
 from studyspec.responses import Response
@@ -52,6 +54,20 @@ class GoalOptions:
         if idle := [name for name in numbers["weight"] if wanted[name].goal is None]:
             raise DoeplanError(f"--weight {idle[0]}: it has no goal to weigh. Add --maximize, --minimize or --target.")
         return wanted
+
+
+def in_shares(wanted: Response, response: ResponseAnalysis) -> Response:
+    """Successes are predicted as a share of the trials, so limits above 1 are counts and must be divided by them."""
+    given = {key: value for key in ("low", "high", "target") if (value := getattr(wanted, key)) is not None}
+    family = response.fit.distribution
+    if family.link != "logit" or family.mean_factor > 1 or max(given.values(), default=0) <= 1:
+        return wanted
+    trials = np.unique(1 if response.data.results.trials is None else response.data.results.trials)
+    if len(trials) > 1 or max(given.values()) > trials[0]:
+        raise DoeplanError(
+            f"{response.name} is predicted as a share. Give its limits and target from 0 to 1, as in 0.9."
+        )
+    return wanted.model_copy(update={key: value / float(trials[0]) for key, value in given.items()})
 
 
 def _number(given: str | float, option: str, unit: str | None) -> float:

@@ -15,7 +15,7 @@ from analysis.profiler.prediction import Predicted, predict
 from doeplan.api import optimize_wording as wording
 from doeplan.api.analyze import Analysis, FileName, ModelOptions
 from doeplan.api.assignments import Assignments, Names, names_in
-from doeplan.api.goals import GoalOptions
+from doeplan.api.goals import GoalOptions, in_shares
 from doeplan.api.optimize_files import checked_targets, write_files
 from doeplan.api.predict import require_levels
 from doeplan.api.profile import Profile, Shown, analysis_of, predictions_json
@@ -218,6 +218,7 @@ def optimum_of(
     """The best settings for an analysis, with no refit and no files."""
     profile = Profile(analysis, noise)
     wanted = (goals or GoalOptions()).applied({name: response.spec for name, response in analysis.responses.items()})
+    wanted = {name: in_shares(spec, analysis.responses[name]) for name, spec in wanted.items()}
     if not (fits := {name: fit for name, fit in profile.fits.items() if wanted[name].goal}):
         word = next(f'"{name}"' if " " in name else name for name in wanted)
         raise DoeplanError(
@@ -274,10 +275,11 @@ def _with_goal_columns(source: SheetSource, goals: GoalOptions, given: dict[str,
     further = [word for word in goals.named() if word.casefold() not in map(str.casefold, named)]
     if not further or "study" in given:
         return load_sheet(source, **reading), given
+    widened: dict[str, Any] = {"response": [*named, *further]}
     try:
-        sheet = load_sheet(source, **reading | {"response": [*named, *further]})
+        sheet = load_sheet(source, **reading | widened)
     except DoeplanError as error:
         raise DoeplanError(error.summary.removeprefix("--response: "), error.problems) from None
     if sheet.plan is not None and not named:
         return load_sheet(source, **reading), given
-    return sheet, given | {"response": [*named, *further]}
+    return sheet, given | widened

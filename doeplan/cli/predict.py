@@ -31,4 +31,5 @@ def predict(
     """Predict the responses at given settings, with intervals."""
     from doeplan.api.predict import predict
 
-    return predict(file, progress=ShowProgress(), **options)
+    found: Result = predict(file, progress=ShowProgress(), **options)
+    return found

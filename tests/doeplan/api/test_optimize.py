@@ -1,0 +1,204 @@
+import itertools
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from scipy import stats
+
+import doeplan
+from doeplan import DoeplanError
+
+GOALS = {"maximize": "Yield", "minimize": "Haze"}
+
+
+def process(table, seed=0, shift=0):
+    """Simulated: Yield peaks at Time 50 and Heat 130, and Haze is least at Time 20. Their noise is correlated."""
+    first, second = np.random.default_rng(seed).normal(size=(2, len(table))) * 0.2
+    time, heat = (table.Time - 40) / 20, (table.Heat - 125) / 25
+    return table.assign(
+        Yield=85 - 6 * (time - 0.5) ** 2 - 8 * (heat - 0.2) ** 2 + first + shift,
+        Haze=5 + 2 * time + 0.8 * first + 0.6 * second,
+    )
+
+
+@pytest.fixture(scope="module")
+def table():
+    rows = itertools.product([20, 40, 60], [100, 125, 150], [1, 2, 3])
+    return process(pd.DataFrame(rows, columns=["Time", "Heat", "Stir"]))
+
+
+@pytest.fixture(scope="module")
+def analysis(table):
+    model = "Time + Heat + Time*Time + Heat*Heat"
+    return doeplan.analyze(table, response=["Yield", "Haze"], model=model, select="none")
+
+
+def test_goal_names_the_response_and_the_peak_is_found(table):
+    optimum = doeplan.optimize(table.drop(columns="Haze"), maximize="yield")
+    assert [optimum.settings["Time"], optimum.settings["Heat"]] == pytest.approx([50, 130], abs=0.6)
+    assert optimum.trusted and optimum.pareto == [] and optimum.desirability == pytest.approx(1)
+
+
+def test_predictions_are_those_of_predict_and_the_answer_repeats(analysis):
+    optimum = doeplan.optimize(analysis, **GOALS)
+    assert optimum.to_dict()["responses"] == doeplan.predict(analysis, optimum.settings).to_dict()["responses"]
+    assert optimum.to_dict() == doeplan.optimize(analysis, **GOALS).to_dict()
+    front = optimum.pareto_table
+    assert front.Yield.is_monotonic_decreasing and front.Haze.is_monotonic_decreasing and len(front) > 5
+    assert front.desirability.max() == optimum.desirability
+    assert [row.settings for row in optimum.pareto if row.recommended] == [optimum.settings]
+
+
+def test_idle_factor_edge_and_direction_are_told(analysis):
+    optimum = doeplan.optimize(analysis, minimize="Haze", fix={"Heat": 110})
+    text = " ".join(str(optimum).split())
+    assert optimum.settings == {"Time": 20, "Heat": 110, "Stir": 2}
+    assert "Stir showed no effect on Haze" in text and "explore lower Time" in text
+    assert set(optimum.to_dict()["responses"]) == {"Yield", "Haze"}
+
+
+def test_limits_that_cannot_be_met_are_told(analysis):
+    optimum = doeplan.optimize(analysis, **GOALS, low="Yield=90")
+    assert optimum.to_dict()["limits_met"] is False and optimum.desirability == 0
+    assert optimum.warnings[0] == "No settings in the studied region meet all the limits."
+    assert optimum.settings["Time"] == pytest.approx(50, abs=1)
+    assert "out of reach" in doeplan.optimize(analysis, target={"Yield": 99}).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "no goal for Yield or Haze.*--maximize Yield"),
+        ({"maximize": "Yeild"}, '--maximize.*Did you mean "Yield"'),
+        ({"maximize": "Yield", "minimize": "Yield"}, "two goals"),
+        ({"target": "Yield=high"}, "takes a number"),
+        ({"target": "Yield=80", "low": "Yield=82"}, "between low and high"),
+        ({"maximize": "Yield", "weight": "Yield=0"}, "--weight"),
+        ({"maximize": "Yield", "weight": "Haze=2"}, "no goal to weigh"),
+        ({"maximize": "Yield", "fix": "Tim=30"}, '--fix.*Did you mean "Time"'),
+        ({"maximize": "Yield", "runs": 3}, "-o confirm.xlsx"),
+        ({"maximize": "Yield", "results": "results.txt"}, "end in .xlsx"),
+        ({"maximize": "Yield", "results": "same.xlsx", "output": "same.xlsx"}, "same file"),
+    ],
+)
+def test_faulty_options_are_refused(analysis, options, message):
+    with pytest.raises(DoeplanError, match=message):
+        doeplan.optimize(analysis, **options)
+
+
+def test_pure_noise_gives_no_recommendation(table):
+    noises = np.random.default_rng(0).normal(size=(12, len(table)))
+    optima = [doeplan.optimize(table[["Time", "Heat", "Stir"]].assign(Y=noise), maximize="Y") for noise in noises]
+    doubted = [optimum.sections()[0].text[0] for optimum in optima if not optimum.trusted]
+    assert len(doubted) >= 10  # one study of noise in twenty shows a clear effect by chance
+    assert all(text.startswith("No settings can be recommended") for text in doubted)
+
+
+def test_chance_follows_students_t_and_the_correlation(analysis):
+    limits = {"low": {"Yield": 83.3}, "high": {"Haze": 5.0}}
+    optimum = doeplan.optimize(analysis, **GOALS, **limits, fix={"Time": 40, "Heat": 130})
+    margins = {}
+    for name, limit, sign in [("Yield", 83.3, 1), ("Haze", 5.0, -1)]:
+        predicted = optimum.predictions[name]
+        sd = np.ptp(predicted.prediction) / 2 / stats.t.ppf(0.975, 22)
+        margins[name] = stats.t.cdf(sign * (predicted.mean[0] - limit) / sd, 22)
+    assert optimum.chances == pytest.approx(margins)
+    correlation = -np.corrcoef([response.fit.residuals for response in analysis.responses.values()])[0, 1]
+    both = stats.multivariate_normal(cov=[[1, correlation], [correlation, 1]]).cdf(stats.norm.ppf([*margins.values()]))
+    assert optimum.chance == pytest.approx(both, abs=0.003)
+
+
+def test_count_on_its_limit_meets_it():
+    counts = np.random.default_rng(0).poisson(np.tile([2, 9], 1000))
+    options = {"distribution": "poisson", "model": "main", "low": "Y=9"}
+    optimum = doeplan.optimize({"A": [0, 1] * 1000, "Y": counts}, maximize="Y", **options)
+    assert optimum.chance == pytest.approx(stats.poisson.sf(8, counts[1::2].mean()), abs=0.003)
+
+
+def test_limits_on_successes_may_be_counts():
+    table = {"A": [0, 1, 2, 3] * 2, "N": [20] * 8, "Y": [2, 7, 13, 18, 3, 6, 14, 19]}
+    found = [doeplan.optimize(table, target={"Y": value}, trials="N").settings for value in (10, 0.5)]
+    assert found[0] == found[1] and 1 < found[0]["A"] < 2
+
+
+def test_longest_life_is_the_least_hazard():
+    stress = np.tile([0, 1], 20)
+    life = np.random.default_rng(0).exponential(np.exp(3 - 2 * stress))
+    optimum = doeplan.optimize({"Stress": stress, "Life": life}, maximize="Life", distribution="cox")
+    assert optimum.settings == {"Stress": 0}
+    assert optimum.to_dict()["responses"]["Life"]["relative_hazard"] < 1 and "relative hazard" in str(optimum)
+
+
+def test_plain_table_stays_where_its_runs_are():
+    a = np.linspace(0, 10, 21)
+    b = a + np.resize([1, -1, 0], 21)
+    table = {"A": a, "B": b, "Y": 3 * (a - b) + 0.01 * np.cos(7 * a)}
+    optimum = doeplan.optimize(table, maximize="Y", model="main")
+    assert optimum.settings["A"] - optimum.settings["B"] == pytest.approx(1, abs=0.06)
+    assert "edge of the combinations of A and B" in str(optimum)
+
+
+def test_undeclared_mixture_keeps_its_total():
+    a, b, c = 25 * np.array([blend for blend in itertools.product(range(5), repeat=3) if sum(blend) == 4]).T
+    table = {"A": a, "B": b, "C": c, "Y": 100 - ((a - 30) ** 2 + (b - 45) ** 2) / 100}
+    assert doeplan.optimize(table, maximize="Y", select="none").settings == {"A": 30, "B": 45, "C": 25}
+
+
+def test_noise_factor_is_not_set_and_the_response_is_held_steady():
+    a, b, n = np.array(list(itertools.product([-1, 0, 1], repeat=3))).T
+    table = {"A": a, "B": b, "N": n, "Y": 10 + 2 * b + 3 * (a - 0.5) * n + 0.01 * np.sin(np.arange(27) ** 2)}
+    optimum = doeplan.optimize(table, target="Y=11", noise="N")
+    assert optimum.settings == pytest.approx({"A": 0.5, "B": 0.5}, abs=0.02)
+    again = doeplan.predict(table, optimum.settings, noise="N", response="Y")
+    assert again.to_dict()["responses"] == optimum.to_dict()["responses"]
+
+
+def fill(path, **shift):
+    book = openpyxl.load_workbook(path)
+    header, *rows = book["Runs"].iter_rows()
+    names = [cell.value for cell in header]
+    rows = [row for row in rows if isinstance(row[0].value, int)]
+    results = process(pd.DataFrame([[cell.value for cell in row] for row in rows], columns=names), seed=5, **shift)
+    for row, (_, result) in zip(rows, results.iterrows(), strict=True):
+        for name in ("Yield", "Haze"):
+            row[names.index(name)].value = result[name]
+    book.save(path)
+
+
+def test_confirmation_sheet_goes_out_and_is_judged_on_its_return(table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table.to_csv("my runs.csv", index=False)
+    optimum = doeplan.optimize("my runs.csv", **GOALS, model="quadratic", output="confirm.xlsx", runs=3)
+    with pytest.raises(DoeplanError, match="no results"):
+        doeplan.predict(optimum.analysis, confirm="confirm.xlsx")
+    fill("confirm.xlsx")
+    command = [sys.executable, "-m", *shlex.split(optimum.sections()[-1].code)]
+    assert "Yield is confirmed" in subprocess.run(command, capture_output=True, encoding="utf-8").stdout
+    fill("confirm.xlsx", shift=-1.5)
+    judged = doeplan.predict(optimum.analysis, confirm="confirm.xlsx").to_dict()
+    assert [judged["confirmed"], *(own["confirmed"] for own in judged["responses"].values())] == [False, False, True]
+    for target in ("confirm.xlsx", "my runs.csv"):
+        with pytest.raises(DoeplanError, match=target):
+            doeplan.optimize("my runs.csv", **GOALS, output=target, overwrite=True)
+
+
+def test_average_of_new_runs_shows_a_shift_that_no_single_run_does(analysis):
+    at = {"Time": 45, "Heat": 120, "Stir": 2}
+    predicted = doeplan.predict(analysis, at).predictions["Yield"]
+    sd, error = analysis.to_dict()["responses"]["Yield"]["rmse"], predicted.std_error[0]
+    new = [at | {"Yield": predicted.mean[0] + 1.8 * sd, "Haze": None}] * 6
+    judged = doeplan.predict(analysis, confirm=new)
+    margin = stats.t.ppf(0.975, 22) * np.sqrt(error**2 + sd**2 / 6)
+    assert judged.agreements["Yield"].average.interval == pytest.approx(predicted.mean + [-margin, margin])
+    assert set(judged.table.Remark) == {"within"} and judged.confirmed is False
+
+
+def test_censored_new_result_agrees_if_its_bounds_do(analysis):
+    def confirmed(entry):
+        return doeplan.predict(analysis, confirm=[{"Time": 40, "Heat": 125, "Stir": 2, "Yield": None, "Haze": entry}])
+
+    assert confirmed("<9").confirmed and not confirmed("<3").confirmed

@@ -1,0 +1,178 @@
+import itertools
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+
+import doeplan
+from doeplan import DoeplanError
+
+
+@pytest.fixture(scope="module")
+def table():
+    rows = itertools.product([140, 160, 180], [2, 5], ["North", "South", "West"], ["Mon", "Tue"])
+    table = pd.DataFrame(rows, columns=["Heat", "Time", "Supplier", "Day"])
+    rng, heat = np.random.default_rng(0), (table.Heat - 160) / 20
+    table["Yield"] = (
+        60 + 5 * heat + 4 * heat * (table.Supplier == "South") + 3 * (table.Day == "Mon") + rng.normal(size=36)
+    )
+    table["Flaws"] = rng.poisson(np.exp(1.5 + 0.8 * heat))
+    return table
+
+
+@pytest.fixture(scope="module")
+def analysis(table):
+    model = "Heat + Supplier + Heat*Supplier"
+    return doeplan.analyze(table.drop(columns="Flaws"), response="Yield", block="Day", model=model, select="none")
+
+
+def test_intervals_match_statsmodels_with_blocks_averaged(table, analysis):
+    coded = table.assign(day=np.where(table.Day == "Mon", 1, -1))
+    reference = smf.ols("Yield ~ Heat * Supplier + day", coded).fit()
+    expected = (
+        reference.get_prediction(pd.DataFrame([{"Heat": 171, "Supplier": "South", "day": 0}])).summary_frame().iloc[0]
+    )
+    prediction = doeplan.predict(analysis, ["heat=171", "Supplier=south"])
+    found = prediction.to_dict()["responses"]["Yield"]
+    assert [found["mean"], found["std_error"], *found["confidence"], *found["prediction"]] == pytest.approx(
+        list(expected)
+    )
+    assert prediction.table.loc["Yield", "Predicted"] == found["mean"]
+    assert "average over Day" in str(prediction)
+
+
+def test_poisson_matches_statsmodels(table):
+    reference = smf.glm("Flaws ~ Heat", table, family=sm.families.Poisson()).fit()
+    expected = reference.get_prediction(pd.DataFrame({"Heat": [150]})).summary_frame().iloc[0]
+    options = {"response": "Flaws", "factor": "Heat", "model": "main", "select": "none", "distribution": "poisson"}
+    found = doeplan.predict(table, {"Heat": 150}, **options).to_dict()["responses"]["Flaws"]
+    assert [found["mean"], found["std_error"], *found["confidence"]] == pytest.approx(list(expected), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("at", "message"),
+    [
+        ({"Heat": 150}, "depends on Supplier.*--at Supplier=North"),
+        ({"Haet": 150}, 'Did you mean "Heat"'),
+        ({"Heat": 150, "Supplier": "Soth"}, 'Did you mean "South"'),
+        ({"Heat": "warm"}, "Heat takes a number"),
+        (["Heat=150", "heat=160"], "Heat twice"),
+        (["Heat"], "NAME=VALUE"),
+        ({"Day": "Mon"}, "average over the blocks"),
+        ({"Heat": 1e30}, "Check its unit"),
+    ],
+)
+def test_settings_that_cannot_be_used_are_refused(analysis, at, message):
+    with pytest.raises(DoeplanError, match=message):
+        doeplan.predict(analysis, at)
+
+
+def test_options_cannot_be_given_with_an_analysis(analysis):
+    with pytest.raises(DoeplanError, match="already fitted"):
+        doeplan.predict(analysis, {"Heat": 150}, model="main")
+
+
+def test_extrapolation_is_warned_of(analysis):
+    def warnings(heat):
+        return " ".join(doeplan.predict(analysis, {"Heat": heat, "Supplier": "West"}).warnings)
+
+    assert "Heat = 181 is outside what was studied (140 to 180)" in warnings(181)
+    assert "Extrapolation" not in warnings(180)
+
+
+def test_unstudied_combination_and_broken_constraint_are_warned_of():
+    a = np.linspace(0, 10, 12)
+    table = {"A": a, "B": a + np.sin(5 * a), "Y": a + np.cos(3 * a)}
+    assert "never combined A and B" in " ".join(doeplan.predict(table, {"A": 9, "B": 1}, response="Y").warnings)
+    study = {
+        "factors": dict.fromkeys("AB", {"low": -2, "high": 12}),
+        "responses": {"Y": {}},
+        "constraints": ["A-B <= 2"],
+    }
+    assert 'constraint "A-B <= 2"' in " ".join(doeplan.predict(table, {"A": 9, "B": 1}, study=study).warnings)
+
+
+def test_impossible_prediction_names_the_family():
+    table = {"Dose": range(8), "Flaws": [21, 12, 7, 3, 2, 1, 0, 0]}
+    prediction = doeplan.predict(table, {"Dose": 7}, response="Flaws", model="main")
+    assert "--distribution poisson" in " ".join(prediction.warnings)
+
+
+def test_aliased_term_is_mentioned():
+    a, b, c = np.array(list(itertools.product([-1, 1], repeat=3)) * 2).T
+    table = {
+        "A": a,
+        "B": b,
+        "C": c,
+        "D": a * b * c,
+        "Y": 50 + 5 * a + 5 * b + 4 * a * b + np.sin(np.arange(16) ** 2) / 3,
+    }
+    prediction = doeplan.predict(table, dict.fromkeys("ABCD", 1), response="Y")
+    assert "A*B or C*D" in " ".join(prediction.warnings)
+
+
+def test_mixture_must_sum_to_one():
+    a, b, c = (np.array([blend for blend in itertools.product(range(4), repeat=3) if sum(blend) == 3]) / 3).T
+    study = {"factors": dict.fromkeys("ABC", {"low": 0, "high": 1, "mixture": True}), "responses": {"Y": {}}}
+    analysis = doeplan.analyze({"A": a, "B": b, "C": c, "Y": 10 * a + 20 * b + 60 * c}, study=study)
+    rest = doeplan.predict(analysis, {"A": 0.5, "B": 0.3})
+    assert rest.predictions["Y"].mean == pytest.approx([23]) and "C = 0.2 is taken" in str(rest)
+    assert doeplan.predict(analysis, dict.fromkeys("ABC", 0.33)).predictions["Y"].mean == pytest.approx([30])
+    for at, message in [(dict.fromkeys("ABC", 0.4), "add up to 1.2"), ({"A": 50}, "0.2 for 20%"), ({"A": 0.5}, "B")]:
+        with pytest.raises(DoeplanError, match=message):
+            doeplan.predict(analysis, at)
+
+
+def test_level_without_results_leaves_the_others_right(table):
+    lost = table.assign(Yield=table.Yield.where(table.Supplier != "North"))
+    options = {
+        "response": ["Yield", "Flaws"],
+        "factor": ["Heat", "Supplier"],
+        "model": "interactions",
+        "select": "none",
+    }
+    analysis = doeplan.analyze(lost, **options)
+    expected = (
+        smf.ols("Yield ~ Heat * Supplier", lost.dropna())
+        .fit()
+        .get_prediction(pd.DataFrame([{"Heat": 150, "Supplier": "West"}]))
+    )
+    found = doeplan.predict(analysis, {"Heat": 150, "Supplier": "West"}).predictions["Yield"]
+    assert [*found.mean, *found.std_error] == pytest.approx([*expected.predicted_mean, *expected.se_mean])
+    with pytest.raises(DoeplanError, match="no run at that level has Yield"):
+        doeplan.predict(analysis, {"Heat": 150, "Supplier": "North"})
+
+
+def test_prediction_interval_holds_the_whole_plot_variance():
+    rng, plot = np.random.default_rng(2), np.repeat(np.arange(8), 4)
+    table = {"Plot": plot, "A": plot % 2, "B": [0, 1] * 16, "Y": 4 * rng.normal(size=8)[plot] + rng.normal(size=32)}
+    analysis = doeplan.analyze(table, response="Y", whole_plot="Plot", model="main", select="none")
+    found = doeplan.predict(analysis, {"A": 1, "B": 1}).predictions["Y"]
+    variances = sum(analysis.to_dict()["responses"]["Y"]["variance_components"].values())
+    ratio = np.ptp(found.prediction) / np.ptp(found.confidence)
+    assert ratio**2 == pytest.approx(1 + variances / found.std_error[0] ** 2)
+
+
+@pytest.mark.parametrize("distribution", ["normal", "gamma"])
+def test_noise_factor_is_averaged_over_its_range(table, distribution):
+    options = {"factor": ["Heat", "Supplier"], "model": "quadratic", "select": "none", "distribution": distribution}
+    analysis = doeplan.analyze(table, response="Yield", **options)
+    heats = 140 + (np.arange(40) + 0.5)
+    means = [doeplan.predict(analysis, {"Heat": heat, "Supplier": "South"}).predictions["Yield"].mean for heat in heats]
+    found = doeplan.predict(analysis, {"Supplier": "South"}, noise="Heat").predictions["Yield"]
+    assert [*found.mean, *found.transmitted] == pytest.approx([np.mean(means), np.std(means)], rel=1e-3)
+    assert np.ptp(found.prediction) > 4 * np.std(means)
+
+
+def test_command_prints_json_and_warns_on_standard_error(table, tmp_path):
+    table[["Heat", "Yield"]].to_csv(tmp_path / "runs.csv", index=False)
+    command = ["predict", "runs.csv", "--response", "Yield", "--model", "main", "--at", "Heat=200", "--json"]
+    done = subprocess.run([sys.executable, "-m", "doeplan", *command], cwd=tmp_path, capture_output=True, text=True)
+    expected = np.polyval(np.polyfit(table.Heat, table.Yield, 1), 200)
+    assert json.loads(done.stdout)["responses"]["Yield"]["mean"] == pytest.approx(expected)
+    assert "Extrapolation" in done.stderr

@@ -1,0 +1,101 @@
+"""LibreOffice recalculates each calculator at typed settings, and must agree with `predict`."""
+
+import io
+import itertools
+import shutil
+import subprocess
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import doeplan
+
+LEVELS = ["=1+1", "007", "a*"]
+EXACT = {"select": "none", "response": "Y"}
+PLAIN = EXACT | {"factor": ["Heat", "Dose"], "model": "quadratic"}
+AT = {"Heat": -3.5, "Dose": 4}
+BLENDS = {"factors": dict.fromkeys("ABC", {"low": 0, "high": 1, "mixture": True}), "responses": {"Y": {}}}
+CASES = {
+    "normal": (PLAIN | {"block": "Day"}, AT),
+    "categorical": (EXACT | {"factor": ["Heat", "Tool", "Day"], "model": "interactions"}, {"Heat": 3, "Tool": "007", "Day": "tue"}),
+    "last level": (EXACT | {"factor": "Tool"}, {"Tool": "a*"}),
+    "transformed": (PLAIN | {"transform": "Dose=log"}, AT),
+    "whole plots": (PLAIN | {"whole_plot": "Plot"}, AT),
+    "lognormal": (PLAIN | {"distribution": "lognormal"}, AT),
+    "weibull": (PLAIN | {"distribution": "weibull"}, AT),
+    "cox": (PLAIN | {"distribution": "cox"}, AT),
+    "poisson": (PLAIN | {"response": "Count", "distribution": "poisson"}, AT),
+    "binomial": (PLAIN | {"response": "Count", "trials": "N"}, AT),
+    "mixture": ({"study": BLENDS | {"constraints": ["A + 2*B <= 2"]}, "select": "none"}, {"A": 0.2, "B": 0.45, "C": 0.35}),
+    "unknown level": (EXACT | {"factor": "Tool"}, {"Tool": "ab"}),
+    "bad sum": ({"study": BLENDS}, {"A": 0.2, "B": 0.2, "C": 0.2}),
+    "outside": (PLAIN, {"Heat": 11, "Dose": 4}),
+}  # fmt: skip
+REFUSED = {"unknown level": "Pick a level", "bad sum": "add up to 0.6"}
+
+
+@pytest.fixture(scope="module")
+def table():
+    rows = itertools.product([-10, 0, 10], [1, 3, 9], LEVELS, ["Mon", "Tue"])
+    table, rng = pd.DataFrame(rows, columns=["Heat", "Dose", "Tool", "Day"]), np.random.default_rng(0)
+    table[["A", "B", "C"]] = rng.multinomial(10, [1 / 3] * 3, len(table)) / 10
+    table["Plot"], table["N"] = np.arange(len(table)) // 3, 20
+    table["Y"] = np.exp(2 + table.Heat / 20 + table.A + rng.normal(0, 0.3, 18)[table.Plot] + rng.normal(0, 0.1, 54))
+    return table.assign(Count=rng.binomial(20, 0.3 + table.Heat / 50))
+
+
+@pytest.fixture(scope="module")
+def recalculated(table, tmp_path_factory):
+    """Each case's analysis, and the rows of its calculator once its settings are typed in."""
+    if not (office := shutil.which("soffice")):
+        pytest.skip("LibreOffice (soffice) is not installed, so formulas cannot be recalculated.")
+    folder, analyses = tmp_path_factory.mktemp("calculators"), {}
+    for name, (options, at) in CASES.items():
+        analyses[name] = doeplan.analyze(table, **options)
+        book = openpyxl.load_workbook(io.BytesIO(analyses[name].workbook()))
+        for label, entry, *_ in book["Calculator"].iter_rows():
+            if label.value in at:
+                entry.value = at[label.value]
+        book.save(folder / f"{name}.xlsx")
+    command = [office, f"-env:UserInstallation={(folder / 'profile').as_uri()}", "--headless", "--convert-to", "xlsx"]
+    subprocess.run([*command, "--outdir", folder / "out", *folder.glob("*.xlsx")], check=True, capture_output=True)
+    books = {name: openpyxl.load_workbook(folder / "out" / f"{name}.xlsx", data_only=True) for name in CASES}
+    return {name: (analyses[name], list(books[name]["Calculator"].values)) for name in CASES}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_calculator_agrees_with_predict(recalculated, case):
+    analysis, rows = recalculated[case]
+    (name,) = analysis.responses
+    cells, text = next(row for row in rows if row[0] == name)[1:6], str(rows)
+    assert "#" not in text and "Err:" not in text
+    if case in REFUSED:
+        assert not any(cells) and REFUSED[case] in text
+        return
+    found = doeplan.predict(analysis, CASES[case][1]).to_dict()["responses"][name]
+    count = {"cox": 1, "weibull": 3, "poisson": 3, "binomial": 3}.get(case, 5)
+    assert cells[:count] == pytest.approx([found["mean"], *found["confidence"], *found["prediction"]][:count], rel=1e-7)
+    assert not any(cells[count:])
+    assert ("Extrapolation: outside" in text) == (case == "outside")
+
+
+def test_workbook_holds_the_tables_and_keeps_text_as_text(table, tmp_path):
+    named = table[["Heat", "Tool", "Y"]].rename(columns={"Heat": '=HYPERLINK("x")'})
+    optimum = doeplan.optimize(named, maximize="Y", model="main", select="none", results=tmp_path / "results.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "results.xlsx")
+    assert book.sheetnames == [
+        "Findings",
+        "Best settings",
+        "Calculator",
+        "Coefficients",
+        "Tests",
+        "Residuals",
+        "Workings",
+    ]
+    formulas = [cell.value for tab in book for row in tab.iter_rows() for cell in row if cell.data_type == "f"]
+    assert formulas and not any("HYPERLINK" in formula or formula == "=1+1" for formula in formulas)
+    assert [book["Calculator"][cell].value for cell in ("B5", "B6")] == list(optimum.settings.values())
+    residuals = np.array([row[3:6] for row in book["Residuals"].values if isinstance(row[0], int)])
+    assert residuals[:, 0] == pytest.approx(table.Y) and residuals[:, 0] == pytest.approx(residuals[:, 1:].sum(axis=1))
