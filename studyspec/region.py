@@ -135,16 +135,20 @@ class Region:
         places[self.mixture & continuous] = places[self.mixture].max(initial=0)  # shares must add up to 1
         return list(places.tolist())
 
-    def moments(self, model: Model) -> Array:
-        """The average of f(x)·f(x)' over the region, where f(x) is a row of the model matrix. Exact on a box."""
+    def moments(self, model: Model, basis: Array | None = None) -> Array:
+        """The average of f(x)·f(x)' over the region, where f(x) is a row of the model matrix. Exact on a box.
+
+        With a `basis`, f(x) is that row times it, which keeps more digits than transforming the average would.
+        """
         if not self.is_box:
             columns = model.matrix(self.sample(MOMENT_POINTS))
+            columns = columns if basis is None else columns @ basis
             return columns.T @ columns / len(columns)
         moments = np.ones((model.width, model.width))
         for name in self.study.factors:
             columns, shares = self.factor_columns(model, name)
             moments *= columns.T @ (shares[:, None] * columns)
-        return moments
+        return moments if basis is None else basis.T @ moments @ basis
 
     def factor_columns(self, model: Model, name: str) -> tuple[Array, Array]:
         """One factor's part of each model column at its levels or quadrature nodes, and the weight of each node."""

@@ -10,7 +10,12 @@ from studyspec.arrays import Array, BoolArray, IntArray
 Index = NDArray[np.uint64]  # unsigned, so that compiled loops need no test for a negative index
 
 LINEAR, LOG, SQRT, LABELS = range(4)
-LOW, HIGH, MIDDLE, STEP, ORIGIN = range(5)
+LOW, HIGH, MIDDLE, STEP, ORIGIN, N_LEVELS, LEVELS = range(7)  # columns of a dial
+HEAT, FINE, REACH, TRIES, PLOT_MOVES, SWAPS, JUMPS = range(7)  # columns of a schedule
+A, B = range(2)  # a chain's matrices, vectors and numbers, named as in `updates`; each of B's follows A's
+U, D, AU, BU, AD, BD, P1, P2, Q1, Q2, RAW = range(11)
+ENERGY, TRACE, LOWEST, TEMPERATURE, TRIED, TAKEN, WORN = range(7)
+W, UAU, UBU, UAD, UBD, DAD, DBD, RATIO, NEW_TRACE = range(7, 16)
 
 
 class Coding(NamedTuple):
@@ -22,19 +27,19 @@ class Coding(NamedTuple):
     atoms_of: Index  # by model column: the atoms whose product it is
     touched: Index  # by factor: the columns that it is part of; the last row lists all columns
     n_touched: IntArray
+    basis: Array  # what the row is multiplied by, if anything
 
 
 class Space(NamedTuple):
     """Where a run may lie, and the directions along which it moves."""
 
-    dial: Array  # by factor: LOW, HIGH, MIDDLE, STEP (0 for listed levels) and ORIGIN
-    levels: Array  # by factor: its listed levels, rising
-    n_levels: IntArray  # by factor; 0 for a range
+    dial: Array  # by factor; STEP is 0 for listed levels, which rise from LEVELS on and end in infinity
     hard: BoolArray  # by factor
     component: BoolArray  # by factor
     limits: Array  # rows (weights, bound, slack) of weights · settings ≤ bound + slack
     bans: Array  # rows (factor, from, to, parts); an exclusion's last row holds its number of parts, the others 0
-    members: IntArray  # by direction: the factors that move, then −1
+    members: IntArray  # by direction: the factors that move
+    n_members: IntArray
     amounts: Array  # by direction: how far each moves when the first moves by 1
     curved: BoolArray  # by direction: whether the middle is worth trying, beside the ends
     n_easy: int  # the first so many directions leave the hard-to-change factors alone
@@ -46,26 +51,30 @@ class Units(NamedTuple):
 
     copies: Array  # by unit
     movable: BoolArray  # by unit
-    block: IntArray  # by unit
+    leading: BoolArray  # by unit: whether it may propose new hard settings for its plot
+    kind: IntArray  # by unit: units of one kind gain nothing by trading places
     plot: IntArray  # by unit; without whole plots, each has its own
     plot_start: IntArray  # by plot, and one past the last: a plot's units are consecutive
     shrink: Array  # by plot: the c in V⁻¹ = I − c·11'
-    weights: Array  # L in trace(L·M⁻¹); empty for the D criterion
+    trace_width: int  # the p in p·log trace(L·A); 0 for the D criterion
 
 
 class Chain(NamedTuple):
     """The state of one search, and its scratch space."""
 
     points: Array  # by unit
-    rows: Array  # by unit: the model's columns, then the blocks'
-    best: Array  # the best points so far
+    flat_points: Array  # a view
+    best: Array  # the best flat points so far
+    rows: Array  # by unit: the model's columns, the blocks', and zeros up to a multiple of 4
     matrices: Array
+    flat_matrices: Array  # a view
     vectors: Array
     numbers: Array
     trial: Array  # a proposed point
     atoms: Array
     changed: Index  # the columns in which the trial differs
-    saved_points: Array  # to undo a move of several units
-    saved_rows: Array
-    together: IntArray  # the units of that move
+    together: IntArray  # the units that move at once
+    targets: Array  # where they go, and afterwards where they came from
+    saved_rows: Array  # to undo that move
+    saved_matrices: Array
     random: Index

@@ -5,13 +5,18 @@ from itertools import combinations, product
 
 import numpy as np
 
-from planner.optimal.arrays import LABELS, LINEAR, LOG, SQRT, Coding, Space, Units
+from planner.optimal.arrays import LABELS, LEVELS, LINEAR, LOG, SQRT, Coding, Space, Units
 from planner.optimal.problem import Problem
 from studyspec.arrays import Array, BoolArray
 from studyspec.factors import TOLERANCE
 from studyspec.region import Region
 
 MOST_MEMBERS = 4  # factors that move at once: two components trading against two others
+
+
+def padded(problem: Problem) -> int:
+    """The kernels take four columns at a time."""
+    return problem.width + -problem.width % 4
 
 
 def coding_of(problem: Problem) -> Coding:
@@ -26,71 +31,73 @@ def coding_of(problem: Problem) -> Coding:
     kinds = {None: LINEAR, "log": LOG, "sqrt": SQRT}
     return Coding(
         kind=np.array([LABELS if factor.categorical else kinds[factor.transform] for factor in factors]),
-        scaling=np.column_stack([problem.scaling[:, 0], 1 / problem.scaling[:, 1]]),
+        scaling=np.array([(centre, 1 / half) for centre, half in (factor.scaling for factor in factors)]),
         first_atom=first_atom,
         atoms_of=atoms_of.astype(np.uint64),
         touched=np.argsort(~holds, axis=1, kind="stable").astype(np.uint64),
         n_touched=holds.sum(axis=1),
+        basis=np.empty((0, 0)) if problem.basis is None else np.pad(problem.basis, (0, padded(problem) - model.width)),
     )
 
 
-def units_of(problem: Problem, active: BoolArray) -> Units:
+def units_of(problem: Problem, active: BoolArray, has_hard: bool) -> Units:
     plots, plot = np.unique(problem.plots[active], return_inverse=True)
+    groups = problem.block if problem.plot is None else problem.plot
     return Units(
         copies=problem.copies[active].astype(float),
         movable=problem.movable[active],
-        block=problem.block[active],
+        leading=(has_hard & ~np.isin(problem.plots, problem.plots[~problem.movable]))[active],
+        kind=(groups * (problem.copies.max() + 1) + problem.copies)[active],
         plot=plot,
         plot_start=np.searchsorted(plot, np.arange(len(plots) + 1)),
         shrink=problem.shrink[plots],
-        weights=problem.weights,
+        trace_width=0 if problem.criterion == "D" else problem.model.width,
     )
 
 
 def space_of(problem: Problem, rng: np.random.Generator) -> Space:
     region, factors = problem.region, problem.region.factors
-    n_levels = np.array([len(factor.levels) for factor in factors])
-    levels = np.zeros((len(factors), max(n_levels.max(), 1)))
-    for place in np.flatnonzero(n_levels):
-        levels[place, : n_levels[place]] = factors[place].grid()
     hard = np.array([factor.hard_to_change and problem.plot is not None for factor in factors])
-    directions = rng.permutation(_directions(region, rng))
+    directions = rng.permutation(_directions(region, list(problem.held), rng))
     directions = directions[np.argsort((directions != 0) @ hard, kind="stable")]
     members, amounts = _sparse(directions, region)
     squared = {name for term in problem.model.terms for name in term if term.count(name) > 1}
     curved = np.array([name in squared or not region.is_box for name in problem.model.factors])
     return Space(
         dial=dial_of(region),
-        levels=levels,
-        n_levels=n_levels,
         hard=hard,
         component=region.mixture,
         limits=_limits(region),
         bans=_bans(region),
         members=members,
+        n_members=(members >= 0).sum(axis=1),
         amounts=amounts,
         curved=curved[members[:, 0]],
         n_easy=int((~((directions != 0) @ hard)).sum()),
-        pool=np.ascontiguousarray(problem.pool),
+        pool=np.ascontiguousarray(problem.open_pool),
     )
 
 
 def dial_of(region: Region, marks: float = math.inf) -> Array:
     """The settings open to each factor. A continuous one gets round steps, at least `marks` across its range."""
-    rows, spans = [], region.high - region.low
-    for factor, decimals, span in zip(region.factors, region.decimals, spans, strict=True):
+    spans = region.high - region.low
+    dial = np.full((len(spans), LEVELS + 1 + max(len(factor.levels) for factor in region.factors)), np.inf)
+    for row, factor, decimals, span in zip(dial, region.factors, region.decimals, spans, strict=True):
         low, high = factor.bounds
         step, origin = factor.step or 0.0, low
         if factor.continuous:
-            step, origin = 10.0**-decimals, 0.0 if factor.mixture else (low + high) / 2
+            step, origin = 10.0**-decimals, 0.0 if factor.mixture or factor.transform else (low + high) / 2
             wanted = max((spans[region.mixture].min() if factor.mixture else span) / marks, step) * (1 + TOLERANCE)
             power = 10.0 ** math.floor(math.log10(wanted))
             step = 5 * power if 5 * power <= wanted else power
+            if marks == 2 and not (factor.mixture or factor.transform):
+                step = span / 2
         elif factor.step:
             high = low + factor.step * (factor.n_settings - 1)
         middle = float(factor.decode(np.zeros(1))[0]) if factor.transform else (low + high) / 2
-        rows.append([low, high, middle, step, origin])
-    return np.array(rows)
+        levels = factor.grid().tolist() if factor.levels else []
+        row[: LEVELS + len(levels)] = low, high, middle, step, origin, len(levels), *levels
+    return dial
 
 
 def _limits(region: Region) -> Array:
@@ -112,11 +119,12 @@ def _bans(region: Region) -> Array:
     return np.array(rows, dtype=float).reshape(-1, 4)
 
 
-def _directions(region: Region, rng: np.random.Generator) -> Array:
+def _directions(region: Region, held: list[int], rng: np.random.Generator) -> Array:
     """Each factor alone, each component against another, and blends of those that run along one or two limits."""
     axes, spans = np.eye(len(region.factors)), region.high - region.low
     trades = [axes[one] - axes[other] for one, other in combinations(np.flatnonzero(region.mixture), 2)]
-    found = basic = np.vstack([axes[~region.mixture], *trades])
+    basic = np.vstack([axes[~region.mixture], *trades])
+    found = basic = basic[~basic[:, held].any(axis=1)]
     for _ in range(2 * bool(region.inequalities)):
         blends = [basic]
         for weights in region.weights:

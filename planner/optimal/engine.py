@@ -1,108 +1,138 @@
 """One problem, bound to the compiled search."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from planner.optimal import kernel
+from planner.optimal import arrays
 from planner.optimal.arrays import Chain
-from planner.optimal.encoding import coding_of, dial_of, space_of, units_of
+from planner.optimal.encoding import coding_of, dial_of, padded, space_of, units_of
+from planner.optimal.kernel import anneal
 from planner.optimal.problem import Problem
 from planner.optimal.stages import Stage
 from studyspec.arrays import Array
+from studyspec.compiling import announced
+from studyspec.progress import Progress
 
-CHUNK_WORK = 3e7  # a few hundredths of a second between returns to Python
+CHUNK_WORK = 4e7  # a few hundredths of a second between returns to Python
+CHUNK_SWEEPS = 1000  # and the inverse is worked out afresh at least this often
 
 
 class Engine:
-    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+    """Threads may share it: all that a search changes is in its own `Chain`."""
+
+    def __init__(self, problem: Problem, rng: np.random.Generator, progress: Progress) -> None:
         self.problem = problem
-        self.active = np.isin(problem.plots, problem.plots[problem.movable])  # the others only add to the prior
         self.coding, self.space = coding_of(problem), space_of(problem, rng)
-        self.units = units_of(problem, self.active)
-        self._anywhere = np.where(problem.movable[:, None], problem.pool[0], problem.given)
-        self._settled = problem.information(self._anywhere, ~self.active)
+        self.active = np.isin(problem.plots, problem.plots[problem.movable])  # the other units only add information
+        self.units = units_of(problem, self.active, self.space.n_easy < len(self.space.members))
+        self.weights, self.typical = problem.weights, problem.typical
         self.tries = min(2 * self.space.n_easy, 4 * len(problem.region.factors))
-        self.mixes = len(set(self.units.block.tolist())) > 1 or problem.plot is not None
+        self.swaps = len(set(self.units.kind.tolist())) > 1
+        self.sweep_work = self._sweep_work()
+        with announced(anneal, "the optimal search", progress):
+            anneal(self._chain(0), self.coding, self.space, self.units, np.zeros((0, 0)))
 
-    @property
-    def sweep_work(self) -> float:
-        """What a sweep costs, in units of roughly a nanosecond. It is a count, so that no result depends on a clock."""
-        width, touched = self.problem.width, self.coding.n_touched[:-1].mean()
-        matrices, limits = 1 + (self.problem.criterion != "D"), len(self.space.limits) * len(self.space.dial)
-        if self.space.members.shape[1] > 1:
-            touched *= 1.5
-        move = 35 + 1.5 * limits + 3 * touched + matrices * (0.3 * touched**2 + 0.012 * width**2)
-        visit = 40 + matrices * (1 + 2 * self.mixes) * (4 * width + 0.25 * width**2)
-        return float(self.active.sum() * (visit + self.tries * move))
-
-    def random_start(self, rng: np.random.Generator) -> Array:
-        """Feasible points. Each plot takes the hard settings of its fixed run, or else of its first."""
+    def completed(self, points: Array, rng: np.random.Generator) -> Array:
+        """Random settings in place of NaN; and each plot at the hard settings of its fixed run, or else of its last."""
         problem, hard = self.problem, self.space.hard
-        points = np.where(problem.movable[:, None], rng.choice(problem.pool, len(problem.given)), problem.given)
+        points = np.where(np.isnan(points), rng.choice(problem.open_pool, len(points)), points)
         if hard.any():
-            order = np.lexsort((problem.movable, problem.plots))
-            leaders = points[order[np.searchsorted(problem.plots, problem.plots)]]
+            order = np.lexsort((~problem.movable, problem.plots))
+            leaders = points[order[np.searchsorted(problem.plots, problem.plots, side="right") - 1]]
             mixed = np.where(hard, leaders, points)
             mixed = np.where(problem.region.permits(mixed)[:, None], mixed, leaders)
             points = np.where(problem.movable[:, None], mixed, points)
         return points
 
-    def run(self, start: Array, stages: list[Stage], seed: int, tick: Callable[[float], None]) -> Array:
+    def coarsened(self, points: Array, marks: int) -> Array:
+        """The points on a coarser dial, but for the plots that would then leave the region."""
+        problem, region = self.problem, self.problem.region
+        low, high, _, step, origin = dial_of(region, marks).T[: arrays.N_LEVELS]
+        free = [factor.continuous and column not in problem.held for column, factor in enumerate(region.factors)]
+        step = np.where(free, step, 1)
+        coarse = origin + step * np.round((points - origin) / step)
+        for end in (low, high):
+            coarse = np.where(np.abs(points - end) <= np.abs(points - coarse), end, coarse)
+        coarse = region.on_dial(np.where(free, coarse, points))
+        stuck = problem.plots[~(problem.movable & region.contains(coarse))]
+        if self.space.hard.any():  # keeping the mixture's sum may have moved a hard component in some units only
+            uneven = np.diff(coarse[:, self.space.hard], axis=0).any(axis=1) & (np.diff(problem.plots) == 0)
+            stuck = np.append(stuck, problem.plots[1:][uneven])
+        return np.where(np.isin(problem.plots, stuck)[:, None], points, coarse)
+
+    def run(self, start: Array, stages: Sequence[Stage], seed: int, tick: Callable[[int], None]) -> Array:
         """Each stage starts from the best points of the one before. `tick` hears of the sweeps done, and may raise."""
-        points, chain = start.copy(), self._chain(start, seed)
+        problem, points, chain = self.problem, start.copy(), self._chain(seed)
+        chunk = min(max(int(CHUNK_WORK / self.sweep_work), 1), CHUNK_SWEEPS)
         for stage in stages:
-            space = self.space if np.isinf(stage.marks) else self.space._replace(dial=self.dial(stage.marks))
-            prior = self._settled + stage.ridge * self.problem.typical
-            schedule, chunk = self._schedule(stage), max(1, int(CHUNK_WORK / self.sweep_work))
-            chain.numbers[kernel.LOWEST] = np.inf
-            for first in range(0, stage.sweeps, chunk):
-                kernel.anneal(chain, self.coding, space, self.units, prior, schedule[first : first + chunk])
-                tick(min(chunk, stage.sweeps - first))
-            chain.points[:] = chain.best
-        points[self.active] = chain.points
-        return np.where(self.problem.movable[:, None], self.problem.region.on_dial(points), points)
+            space = self.space._replace(dial=dial_of(problem.region, stage.marks)) if stage.marks else self.space
+            rows, left = problem.rows(points), stage.schedule(self.tries, self.swaps, not problem.region.is_box)
+            chain.points[:], chain.rows[:, : problem.width] = points[self.active], rows[self.active]
+            chain.best[:], chain.numbers[arrays.LOWEST] = chain.flat_points, np.inf
+            while self._refresh(chain, rows, stage.ridge):
+                swept = anneal(chain, self.coding, space, self.units, left[:chunk])
+                tick(swept)
+                left = left[swept:]
+                if not len(left) and not chain.numbers[arrays.WORN]:
+                    break
+            points[self.active] = chain.best.reshape(chain.points.shape)
+        return points
 
-    def dial(self, marks: float) -> Array:
-        return dial_of(self.problem.region, marks)
+    def _refresh(self, chain: Chain, rows: Array, ridge: float) -> bool:
+        """The inverse and the energy from scratch, which ends the drift of the updates. False if there is none."""
+        width = self.problem.width
+        rows[self.active] = chain.rows[:, :width]
+        information = self.problem.information(rows) + ridge * self.typical
+        sign, log_determinant = np.linalg.slogdet(information)
+        if not sign > 0:
+            return False
+        inverse = np.linalg.inv(information)
+        chain.matrices[arrays.A, :width, :width] = inverse = (inverse + inverse.T) / 2
+        chain.numbers[arrays.ENERGY], chain.numbers[arrays.WORN] = -log_determinant, False
+        if self.units.trace_width:
+            weighted = inverse @ self.weights
+            if not weighted.trace() > 0:
+                return False
+            chain.matrices[arrays.B, :width, :width] = weighted @ inverse
+            chain.numbers[arrays.TRACE] = weighted.trace()
+            chain.numbers[arrays.ENERGY] = self.units.trace_width * math.log(weighted.trace())
+        return True
 
-    def _schedule(self, stage: Stage) -> Array:
-        schedule = np.zeros((stage.sweeps, kernel.N_COLUMNS))
-        share = np.arange(stage.sweeps) / max(stage.sweeps - 1, 1)
-        for column, (first, last) in ((kernel.HEAT, stage.heat), (kernel.REACH, stage.reach)):
-            schedule[:, column] = first * (last / first) ** share if first else 0
-        schedule[:, kernel.FINE] = stage.fine
-        if stage.only_swaps:
-            schedule[:, kernel.SWAPS] = 1
-        else:
-            schedule[:, kernel.TRIES] = self.tries
-            schedule[:, kernel.PLOT_MOVES] = TUNE["plot"] if stage.heat[0] else 2
-            schedule[:, kernel.SWAPS] = TUNE["swap"] * self.mixes
-            schedule[:, kernel.JUMPS] = TUNE["jump"] * (not self.problem.region.is_box and np.isinf(stage.marks))
-        return schedule
+    def _sweep_work(self) -> float:
+        """What a sweep costs, in units of roughly a nanosecond. It is a count, so that no result depends on a clock."""
+        width, touched = self.problem.width, self.coding.n_touched[:-1].mean()
+        matrices, limits = len(self._chain(0).matrices), self.space.limits.size + self.space.bans.size
+        if self.problem.basis is not None:
+            touched = 1.2 * width
+        elif self.space.members.shape[1] > 1:
+            touched = (touched + width) / 2
+        move = 60 + limits + 3 * touched + matrices * (0.3 * touched**2 + 0.008 * width**2)
+        visit = 60 + matrices * (1 + 4 * self.swaps) * (4 * width + 0.15 * width**2)
+        return float(self.problem.movable.sum() * (visit + self.tries * move))
 
-    def _chain(self, start: Array, seed: int) -> Chain:
-        points, width = np.ascontiguousarray(start[self.active]), self.problem.width
+    def _chain(self, seed: int) -> Chain:
+        points, width = np.zeros((self.active.sum(), len(self.space.dial))), padded(self.problem)
         largest = max(2, int(np.diff(self.units.plot_start).max()))
-        rows = np.zeros((len(points), width))
-        rows[:, self.problem.model.width :] = self.problem.nuisance[self.active]
-        numbers = np.zeros(kernel.N_NUMBERS)
-        numbers[kernel.TEMPERATURE] = 0.05 * width / self.problem.copies.sum()
+        matrices = np.zeros((1 + (self.units.trace_width > 0), width, width))
+        numbers = np.zeros(arrays.NEW_TRACE + 1)
+        numbers[arrays.TEMPERATURE] = 0.03 * width / self.problem.copies.sum()
         return Chain(
             points=points,
-            rows=rows,
-            best=points.copy(),
-            matrices=np.zeros((4, width, width)),
-            vectors=np.zeros((kernel.N_VECTORS, width)),
+            flat_points=points.ravel(),
+            best=np.zeros(points.size),
+            rows=np.zeros((len(points), width)),
+            matrices=matrices,
+            flat_matrices=matrices.ravel(),
+            vectors=np.zeros((arrays.RAW + 1, width)),
             numbers=numbers,
             trial=np.zeros(points.shape[1]),
             atoms=np.ones(self.coding.first_atom[-1]),
             changed=np.zeros(width, dtype=np.uint64),
-            saved_points=np.zeros((largest, points.shape[1])),
-            saved_rows=np.zeros((largest, width)),
             together=np.zeros(largest, dtype=np.int64),
+            targets=np.zeros((largest, points.shape[1])),
+            saved_rows=np.zeros((largest, width)),
+            saved_matrices=np.zeros(matrices.size),
             random=np.array([seed], dtype=np.uint64),
         )
-
-
-TUNE = {"plot": 0.5, "swap": 0.3, "jump": 0.2}

@@ -1,18 +1,19 @@
 """What the search is asked: a model, a region, a criterion, and the structure of the runs."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from studyspec.aliasing import new_directions
 from studyspec.arrays import Array, BoolArray, IntArray
+from studyspec.errors import DoeplanError
 from studyspec.model import Model
 from studyspec.options import Optimality
 from studyspec.region import Region
 
-RECODING_POINTS = 256
+NARROW = 1000  # the condition number of the model's columns over the region
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,6 +29,7 @@ class Problem:
     nuisance: Array  # by unit: the columns of fixed effects that are no part of the criterion
     plot: IntArray | None = None  # by unit, from 0 and rising
     variance_ratio: float = 1
+    held: Mapping[int, float] = field(default_factory=dict)  # by column: the setting of a factor in every free unit
 
     @cached_property
     def movable(self) -> BoolArray:
@@ -50,39 +52,50 @@ class Problem:
     @cached_property
     def pool(self) -> Array:
         """Feasible, dialable points all over the region."""
-        return self.region.settings(max(RECODING_POINTS, 4 * self.model.width))
+        return self.region.settings(4 * self.model.width + 256)
 
     @cached_property
-    def scaling(self) -> Array:
-        """By factor, the centre and half-range by which the search codes it.
+    def open_pool(self) -> Array:
+        """Those of them that a free unit may take."""
+        if not self.held:
+            return self.pool
+        points = self.region.settings(4096)
+        points[:, list(self.held)] = list(self.held.values())
+        if not (feasible := self.region.contains(points)).any():
+            raise DoeplanError("--hold: no run at these settings keeps to the constraints. Hold other settings.")
+        return points[feasible]
 
-        Narrow components make X'X nearly singular, so they become pseudo-components if that is the same model.
-        """
-        scaling = np.array([factor.scaling for factor in self.region.factors])
-        if self.region.mixture.any():
-            shifted, lows = scaling.copy(), self.region.low[self.region.mixture]
-            shifted[self.region.mixture] = np.column_stack([lows, np.full(len(lows), 1 - lows.sum())])
-            basis = new_directions(self._columns(self.pool, shifted), np.empty((len(self.pool), 0)))
-            if not new_directions(self.model.matrix(self.pool), basis).size:
-                return shifted
-        return scaling
+    @cached_property
+    def basis(self) -> Array | None:
+        """In a narrow region X'X is nearly singular, so the search takes blends of columns that are orthogonal there."""
+        if self.region.is_box:
+            return None
+        columns = self.model.matrix(self.pool)
+        lengths = np.linalg.norm(columns, axis=0)
+        if not lengths.all():
+            return None
+        sizes, directions = np.linalg.svd(np.linalg.qr(columns / lengths, mode="r"))[1:]
+        if len(sizes) < len(lengths) or not 1e-11 < sizes[-1] / sizes[0] < 1 / NARROW:
+            return None
+        return np.asarray(directions.T / sizes / lengths[:, None] * math.sqrt(len(columns)))
 
     def rows(self, points: Array) -> Array:
-        return np.hstack([self._columns(points, self.scaling), self.nuisance])
+        return np.hstack([self._columns(points), self.nuisance])
 
-    def information(self, points: Array, units: BoolArray | None = None) -> Array:
-        """X'V⁻¹X, from all units or from these, which make up entire plots."""
-        rows = self.rows(points)
-        weighted = rows * (self.copies if units is None else self.copies * units)[:, None]
+    def information(self, rows: Array) -> Array:
+        """X'V⁻¹X."""
+        weighted = rows * self.copies[:, None]
+        if self.plot is None:
+            return weighted.T @ rows
         totals = np.add.reduceat(weighted, np.flatnonzero(np.diff(self.plots, prepend=-1)))
         return np.asarray(weighted.T @ rows - totals.T @ (self.shrink[:, None] * totals))
 
     @cached_property
     def typical(self) -> Array:
         """The information in one random run. A little of it lets the search work its way out of a singular start."""
-        columns, typical = self._columns(self.pool, self.scaling), np.eye(self.width)
+        columns, typical = self._columns(self.pool), np.eye(self.width)
         gram = columns.T @ columns / len(columns)
-        typical[: len(gram), : len(gram)] = gram + 1e-9 * np.diag(gram.diagonal())
+        typical[: len(gram), : len(gram)] = gram + np.diag(1e-7 * gram.diagonal() + (gram.diagonal() == 0))
         return typical
 
     @cached_property
@@ -90,17 +103,15 @@ class Problem:
         """L, where the I and A criteria are trace(L·M⁻¹). Empty for D."""
         if self.criterion == "D":
             return np.empty((0, 0))
-        own = self.region.moments(self.model) if self.criterion == "I" else np.eye(self.model.width)
-        if self.region.mixture.any():
-            columns = self.model.matrix(self.pool)
-            lengths = np.linalg.norm(columns, axis=0)
-            change = np.linalg.lstsq(columns / lengths, self._columns(self.pool, self.scaling))[0] / lengths[:, None]
-            own = change.T @ own @ change
+        if self.criterion == "I":
+            own = self.region.moments(self.model, self.basis)
+        else:
+            own = np.eye(self.model.width) if self.basis is None else self.basis.T @ self.basis
         return np.pad(own, (0, self.nuisance.shape[1]))
 
     def loss(self, points: Array) -> float:
         """The log of the criterion, lower being better: 0.01 apart is 1% in efficiency. Infinite if singular."""
-        information = self.information(points)
+        information = self.information(self.rows(points))
         scale = np.sqrt(np.maximum(information.diagonal(), 1e-200))
         values, vectors = np.linalg.eigh(information / np.outer(scale, scale))
         if values[0] <= 1e-13 * values[-1] or (information.diagonal() <= 1e-20 * self.typical.diagonal()).any():
@@ -110,11 +121,12 @@ class Problem:
         root = vectors / np.sqrt(values) / scale[:, None]
         return math.log((root * (self.weights @ root)).sum())
 
-    def _columns(self, points: Array, scaling: Array) -> Array:
-        coded = {
-            name: ((values - centre) / half)[:, None] if factor.mixture else factor.code(values)
-            for (name, factor), values, (centre, half) in zip(
-                self.model.factors.items(), points.T, scaling, strict=True
-            )
-        }
-        return self.model.products(coded, len(points))
+    def is_orthogonal(self, points: Array) -> bool:
+        """Whether M = n·I. No column of a box exceeds 1, so by Hadamard's inequality no design is better."""
+        if self.plot is not None or not self.movable.all() or (self.copies > 1).any() or np.isnan(points).any():
+            return False
+        rows, width = self.rows(points), self.model.width
+        return np.allclose(rows[:, :width].T @ rows / len(rows), np.eye(width, self.width), rtol=0, atol=1e-12)
+
+    def _columns(self, points: Array) -> Array:
+        return self.model.matrix(points) if self.basis is None else self.model.matrix(points) @ self.basis

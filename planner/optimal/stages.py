@@ -1,17 +1,42 @@
-"""The stretches that a search is made of."""
+"""The stretches that a search is made of, and their schedules."""
 
-import math
 from dataclasses import dataclass
+
+import numpy as np
+
+from planner.optimal import arrays
+from studyspec.arrays import Array
+
+QUENCH_SWEEPS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class Stage:
-    """A stretch of the search. Without heat, only improvements are taken."""
+    """Without heat, only improvements are taken. A pair holds the first sweep's value and the last's."""
 
     sweeps: int
-    heat: tuple[float, float] = (0, 0)  # the share of large moves to be taken although they are worse: first, last
+    heat: tuple[float, float] = (0, 0)  # the share of large moves that are taken although they are worse
     fine: float = 0  # the share of moves that are small steps
-    reach: tuple[float, float] = (0.5, 0.5)  # the longest small step, as a share of the way across: first, last
-    ridge: float = 1e-9
-    marks: float = math.inf  # see `dial_of`
+    reach: tuple[float, float] = (0.5, 0.5)  # the longest small step, as a share of the way across the region
+    period: int = 0  # every so many sweeps, a few without heat show how good the design is once it has settled
+    ridge: float = 1e-9  # random runs' worth of information that is added, to keep the inverse finite
+    marks: int = 0  # a coarser dial; see `dial_of`
     only_swaps: bool = False
+
+    def schedule(self, tries: int, swaps: bool, jumps: bool) -> Array:
+        """A row of rules for each sweep. The last three are the chances of such a move on a visit to a unit."""
+        schedule = np.zeros((self.sweeps, arrays.JUMPS + 1))
+        share = np.arange(self.sweeps) / max(self.sweeps - 1, 1)
+        for column, (first, last) in ((arrays.HEAT, self.heat), (arrays.REACH, self.reach)):
+            schedule[:, column] = first * (last / first) ** share if first else 0
+        if self.only_swaps:
+            schedule[:, arrays.SWAPS] = 1
+            return schedule
+        schedule[:, arrays.FINE], schedule[:, arrays.TRIES] = self.fine, tries
+        if self.period:
+            quenched = np.arange(self.sweeps) % self.period >= self.period - QUENCH_SWEEPS
+            schedule[np.ix_(quenched, [arrays.HEAT, arrays.FINE, arrays.REACH])] = 0, 0.85, 0.3
+        schedule[:, arrays.PLOT_MOVES] = 0.5 if self.heat[0] else 2  # for the whole plot, not for each unit
+        schedule[:, arrays.SWAPS] = 0.4 * swaps
+        schedule[:, arrays.JUMPS] = 0.2 * (jumps and not self.marks)
+        return schedule

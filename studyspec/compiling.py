@@ -1,0 +1,56 @@
+"""How search kernels are compiled. Importing this imports numba, so only the job that needs a kernel does.
+
+numba's cache watches only the file of an `entry`, so touch that file after editing a function that it calls.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import event
+from numba.extending import register_jitable
+
+from studyspec.progress import Progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_BARE = {"_nrt": False, "error_model": "numpy"}  # counting references would cost more than a small problem's algebra
+
+
+def cached(function: Function, **options: Any) -> Function:
+    """Compiled on its first call and kept on disk. It releases the GIL."""
+    try:
+        return cast("Function", njit(cache=True, nogil=True, **options)(function))
+    except RuntimeError:  # neither the package nor the user's cache folder can be written to
+        return cast("Function", njit(nogil=True, **options)(function))
+
+
+def entry(function: Function) -> Function:
+    """A `cached` kernel that allocates nothing: its caller provides every array."""
+    return cached(function, no_cfunc_wrapper=True, **_BARE)
+
+
+def shared(function: Function) -> Function:
+    """A part of a kernel, which allocates nothing."""
+    return cast("Function", register_jitable(**_BARE)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A `shared` part that is copied into its caller, where passing its arrays would cost more than its work."""
+    return cast("Function", register_jitable(forceinline=True, **_BARE)(function))
+
+
+@contextmanager
+def announced(kernel: Callable[..., Any], what: str, progress: Progress) -> Iterator[None]:
+    """Tells the user if a call within has to compile the kernel, as opposed to loading it from the cache."""
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, compilation: Any) -> None:
+            if compilation.data["dispatcher"] is kernel:
+                progress(f"Compiling {what} for this computer. That takes some seconds, the first time only.", None)
+
+        def on_end(self, compilation: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
