@@ -25,7 +25,7 @@ def dataset_for(runs: Runs, response: str, settings: Settings) -> Dataset:
         )
     rows = np.flatnonzero(runs.results[response].present & ~np.isin(runs.number, settings.exclude))
     if len(rows) < 2:
-        raise DoeplanError(f"{response} has {counted(len(rows), 'result')}, too few to analyze. Enter more of them.")
+        raise DoeplanError(f"{response} has {counted(len(rows), 'result')} so far, too few to analyze.")
     used = _without_unused_levels(runs.take(rows))
     factors = used.study.factors
     terms = [*parse_model(settings.model or "quadratic", factors, used.points)]

@@ -4,13 +4,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from analysis.candidates import blending_terms
+from analysis.fit import Fit
 from analysis.inference import anova, diagnostics
 from analysis.inference.comparisons import MOST_LEVELS, Comparisons, compare_levels
 from analysis.inference.lenth import Lenth, lenth
 from analysis.least_squares import LeastSquares
+from analysis.verdict import LEVEL
 
 if TYPE_CHECKING:
     from analysis.response import ResponseAnalysis
+
+ALARM = 0.01  # for the checks that every analysis runs, which at 5% would often raise a false one
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +36,30 @@ class Checks:
     def curvature(self) -> anova.Curvature | None:
         squares = self.of.aliasing.squares
         return anova.curvature(self.of.curved_fitter, squares, self.of.terms) if squares else None
+
+    @property
+    def curved(self) -> anova.Curvature | None:
+        """The curvature, if it is significant."""
+        return self.curvature if self.curvature and self.curvature.test.p_value < LEVEL else None
+
+    @cached_property
+    def complete_fit(self) -> Fit:
+        """An unpenalized fit with every effect that is known to be real, curvature too. Sizes are quoted from it,
+        and faults sought in it, so that a missing effect is not taken for an outlier or a drift."""
+        of, verdict = self.of, self.of.verdict
+        kept = [*of.selection.rules.forced, *verdict.clear, *verdict.contested] if of.penalized else of.terms
+        missing = [*verdict.overlooked, *(of.aliasing.squares[:1] if self.curved else ())]
+        if not (missing or of.penalized):
+            return of.fit
+        terms = dict.fromkeys([*blending_terms(of.data.runs), *verdict.clear, *missing, *kept])
+        return of.curved_fitter.fit(of.data.with_candidates(terms).estimable())
+
+    @cached_property
+    def outliers(self) -> list[diagnostics.UnusualRun]:
+        """The runs that lie further out than chance explains. One flag R in twenty is to be expected."""
+        if self.of.distribution in ("cauchy", "quantile"):  # chosen because there are such runs
+            return []
+        return [run for run in diagnostics.unusual_runs(self.complete_fit) if run.p_value < ALARM]
 
     @cached_property
     def lenth(self) -> Lenth | None:
@@ -54,8 +85,13 @@ class Checks:
 
     @cached_property
     def drift(self) -> diagnostics.Drift | None:
-        return diagnostics.drift(self.of.data, self.of.fit)
+        """None for a plain table that is sorted by its results, since that cannot be the run order."""
+        data = self.of.data
+        steps = np.diff(data.results.high[data.runs.number.argsort()].clip(max=1e300))
+        if self.of.settings.planned is None and ((steps >= 0).all() or (steps <= 0).all()):
+            return None
+        return diagnostics.drift(self.of.curved_fitter.data, self.complete_fit)
 
     @cached_property
     def box_cox(self) -> diagnostics.BoxCox | None:
-        return diagnostics.box_cox(self.of.data, self.of.fit) if self.of.least_squares else None
+        return diagnostics.box_cox(self.of.curved_fitter.data, self.complete_fit) if self.of.least_squares else None

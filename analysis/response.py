@@ -16,7 +16,7 @@ from analysis.searches.path import Rules, Step
 from analysis.searches.stepping import additions
 from analysis.selection import Selection
 from analysis.settings import STEPPING, Settings
-from analysis.verdict import Verdict, holm, judge
+from analysis.verdict import LEVEL, Verdict, holm, judge
 from studyspec.aliasing import chain_name
 from studyspec.arrays import Array
 from studyspec.errors import DoeplanError
@@ -156,10 +156,12 @@ class ResponseAnalysis:
         terms = self._refittable_terms()
         if self.aliasing.squares and not set(self.aliasing.squares) & set(terms):
             terms = self.curved_fitter.data.with_candidates([*terms, self.aliasing.squares[0]]).estimable()
-        found = judge(self.curved_fitter, terms, searched=self.settings.select != "none", fixed=blending)
+        level = LEVEL / 2 if blending else LEVEL  # the other half is for the components' own effects
+        found = judge(self.curved_fitter, terms, searched=self.settings.select != "none", fixed=blending, level=level)
         clear = set(found.clear)
         if blending:
-            clear |= holm(blending_p_values(self.fitter.fit([t for t in self.terms if t in clear or t in blending])))
+            standing = [*blending, *found.clear, *found.overlooked, *found.contested]
+            clear |= holm(blending_p_values(self.curved_fitter.fit(standing)), level)
         return Verdict(
             clear=tuple(term for term in self.terms if term in clear and term not in self.aliasing.squares),
             overlooked=tuple(t for t in found.overlooked if t not in self.aliasing.squares and t not in self.terms),

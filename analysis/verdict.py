@@ -9,7 +9,7 @@ from its weakest term until every tail of it passes.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, takewhile
+from itertools import compress, islice, takewhile
 
 import numpy as np
 from scipy import special
@@ -27,6 +27,7 @@ LEVEL = 0.05
 # Shares of the level for single terms, and for sets of 2, 3, ... together. They pass 1 because a false set must pass
 # as its single terms too, so the events overlap; benchmarks/verdict.py measures the rate that results.
 SINGLES, SETS = 0.65, 0.7
+ODDS = np.array([3, 2, 1])  # a single term is a main effect, a product of such, or another product
 ENOUGH_DF = 12  # with fewer, a large model's own error is too rough to judge by, and idle terms must add to it
 MOST_OVERLOOKED = 8
 
@@ -38,20 +39,23 @@ class Verdict:
     contested: Mapping[Term, tuple[Term, ...]] = field(default_factory=dict)  # real, but perhaps due to these others
 
 
-def judge(fitter: Fitter, terms: Sequence[Term], *, searched: bool, fixed: Sequence[Term] = ()) -> Verdict:
+def judge(
+    fitter: Fitter, terms: Sequence[Term], *, searched: bool, fixed: Sequence[Term] = (), level: float = LEVEL
+) -> Verdict:
     """`fixed` terms are in every model and get no verdict here, as a mixture's linear terms."""
     fitter = getattr(fitter, "logs", fitter)  # an uncensored lognormal is least squares on the logarithms
     rules = Rules(forced=tuple(fixed), heredity="none")
     if not searched and _df(fitter, terms, fitter.score(terms)) >= min(len(terms), ENOUGH_DF):
         tests = calibrated_tests(fitter, terms)
         p_values = {term: tests[term.name].p_value for term in terms if term not in fixed}
-        return Verdict(clear=tuple(term for term in terms if term in holm(p_values)))
-    standing = _standing(fitter, rules, terms)
+        passed = holm(p_values, level)
+        return Verdict(clear=tuple(term for term in terms if term in passed))
+    standing = _standing(fitter, rules, terms, level)
     # Heredity, or a criterion that is harsh on few runs, can keep a real effect out; it then inflates the error too.
     further = islice(additions(fitter, rules, standing), MOST_OVERLOOKED + 1)
     *_, widest = takewhile(lambda step: (step.p_value or 0) < 4 * LEVEL, further)
     if not set(widest.terms) <= set(standing):
-        standing = max(standing, _standing(fitter, rules, widest.terms), key=len)
+        standing = max(standing, _standing(fitter, rules, widest.terms, level), key=len)
     contested = _contested(fitter, standing, fixed)
     sure = [term for term in standing if term not in fixed and term not in contested]
     return Verdict(
@@ -61,10 +65,10 @@ def judge(fitter: Fitter, terms: Sequence[Term], *, searched: bool, fixed: Seque
     )
 
 
-def holm(p_values: Mapping[Term, float]) -> set[Term]:
+def holm(p_values: Mapping[Term, float], level: float = LEVEL) -> set[Term]:
     """The step-down test of Holm (1979), for a model that was not chosen from the data."""
     rising = sorted((term for term, p in p_values.items() if not math.isnan(p)), key=p_values.__getitem__)
-    passed = takewhile(lambda ranked: p_values[ranked[1]] * (len(rising) - ranked[0]) <= LEVEL, enumerate(rising))
+    passed = takewhile(lambda ranked: p_values[ranked[1]] * (len(rising) - ranked[0]) <= level, enumerate(rising))
     return {term for _, term in passed}
 
 
@@ -73,13 +77,13 @@ def calibrated_tests(fitter: Fitter, terms: Sequence[Term]) -> dict[str, TermTes
     return dict(getattr(fitter, "calibrated_tests", fitter.tests)(terms))
 
 
-def _standing(fitter: Fitter, rules: Rules, terms: Sequence[Term]) -> tuple[Term, ...]:
+def _standing(fitter: Fitter, rules: Rules, terms: Sequence[Term], level: float) -> tuple[Term, ...]:
     """The largest model on the way down from `terms` in which the weakest r terms pass together, for every r."""
     path = list(removals(fitter, rules, terms))
     candidates = fitter.data.candidates.terms
     for top, step in enumerate(path[:-1]):
         if (path[top + 1].p_value or 0) <= LEVEL:
-            limits = math.log(LEVEL) + log_shares(candidates, step.terms, [s.term for s in path[top + 1 :] if s.term])
+            limits = math.log(level) + log_shares(candidates, step.terms, [s.term for s in path[top + 1 :] if s.term])
             if (_joint_log_p(fitter, step, path[top + 1 :]) <= limits).all():
                 return step.terms
     return path[-1].terms
@@ -88,8 +92,8 @@ def _standing(fitter: Fitter, rules: Rules, terms: Sequence[Term]) -> tuple[Term
 def log_shares(candidates: Sequence[Term], model: Sequence[Term], weakest_first: Sequence[Term]) -> Array:
     """ln of the share of the level that goes to the set of a model's r weakest terms, for each r.
 
-    The level is split by the size of the set, then evenly by how many of its terms are main effects, then by how
-    many of the rest have all their factors among the main effects, and last evenly among the sets of that make-up.
+    The level is split by the size of the set, then by how many of its terms are main effects, then by how many of
+    the rest have all their factors among the main effects, and last evenly among the sets of that make-up.
     The few likely sets so get as much as the many unlikely ones.
     """
     present = {term[0] for term in model if len(term) == 1}
@@ -102,8 +106,9 @@ def log_shares(candidates: Sequence[Term], model: Sequence[Term], weakest_first:
     sets = special.gammaln(offered + 1) - special.gammaln(taken + 1) - special.gammaln(offered - taken + 1)
     sizes, choices = taken.sum(axis=1), offered.sum(axis=1)
     splits = _splits(sizes, offered[:, 0], choices - offered[:, 0]) * _splits(sizes - taken[:, 0], *offered.T[1:])
-    by_size = np.where(sizes == 1, 1 - (1 - SINGLES) * (1 - 1 / choices), SETS / np.maximum(sizes * (sizes - 1), 1))
-    return np.asarray(np.log(by_size / splits) - sets.sum(axis=1))
+    shares = SETS / np.maximum(sizes * (sizes - 1), 1) / splits
+    shares[0] = (SINGLES + (1 - SINGLES) / choices[0]) * (taken[0] @ ODDS) / ((offered[0] > 0) @ ODDS)
+    return np.asarray(np.log(shares) - sets.sum(axis=1))
 
 
 def _splits(size: Array, first: Array, second: Array) -> Array:
@@ -135,7 +140,8 @@ def _contested(fitter: Fitter, standing: Sequence[Term], fixed: Sequence[Term]) 
     contested = {}
     for term, rivals in rivals_of(fitter.data, standing).items():
         if term not in fixed:
-            tests = {rival: calibrated_tests(fitter, [*standing, rival])[term.name] for rival in rivals}
+            fitting = compress(rivals, ~np.isnan(fitter.entry(standing, rivals)))
+            tests = {rival: calibrated_tests(fitter, [*standing, rival])[term.name] for rival in fitting}
             if winners := tuple(rival for rival, test in tests.items() if test.p_value > LEVEL):
                 contested[term] = winners
     return contested

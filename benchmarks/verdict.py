@@ -31,6 +31,8 @@ class Trial:
         factors: dict[str, Any] = {name: {"low": -1, "high": 1} for name in "ABCDEFGHJKL"[: self.n_factors]}
         if "whole_plots" in self.design:
             factors["A"]["hard_to_change"] = factors["B"]["hard_to_change"] = True
+        if self.design["type"] == "mixture":
+            factors = {name: {"low": 0, "high": 1, "mixture": True} for name in factors}
         if self.labels:
             factors |= {name: {"levels": list("pqrstu"[: self.labels])} for name in list(factors)[-2:]}
         return plan(parse_study({"seed": 1, "factors": factors, "responses": {"y": {}}, "design": self.design})).runs
@@ -54,6 +56,7 @@ TRIALS = [
     Trial("Definitive screening, 8 factors", 8, {"type": "definitive-screening"}, THREE | {"C": 4}),
     Trial("Central composite, 3 factors", 3, {"type": "central-composite", "alpha": "face"}, THREE),
     Trial("2×3×3 with labels, 2 replicates", 3, FULL | {"replicates": 2}, {"A": 2, "B": 2}, labels=3),
+    Trial("Mixture of 3, 3 replicates", 3, {"type": "mixture", "runs": 6, "replicates": 3}, {"A*B": 4}),
     Trial("Split plot, 8 whole plots of 4", 4, FULL | {"replicates": 2, "whole_plots": 8}, {"A": 4, "C": 2}),
 ]
 
@@ -63,7 +66,8 @@ def rates(trial: Trial, effects: Mapping[str, float], n_studies: int) -> tuple[f
     runs, rng = trial.runs(), np.random.default_rng(len(effects))
     mean = np.zeros(len(runs))
     for name, size in effects.items():
-        mean += size / 2 * runs.study.model(name).matrix(runs.points)[:, 1]
+        column = runs.study.model(name).matrix(runs.points)[:, -1]
+        mean += size * column / np.ptp(column)
     false = whole = 0
     for _ in range(n_studies):
         plots = 0 if runs.whole_plot is None else rng.standard_normal(len(runs))[runs.whole_plot.index]

@@ -34,7 +34,7 @@ class Change:
 @dataclass(frozen=True, kw_only=True)
 class Bend:
     factor: str
-    settings: tuple[float, ...]  # low, the turning point if it lies inside or else the middle, high
+    settings: tuple[float, ...]  # low, the turning point if it lies well inside or else the middle, high
     means: tuple[float, ...]
     turns: bool
 
@@ -95,7 +95,7 @@ def bend(data: Dataset, fit: Fit, name: str) -> Bend:
     factor = fit.model.factors[name]
     grid = np.linspace(*_ends(data, name), 201)
     means = fit.distribution.mean(model_rows(data, fit.model, {name: grid}) @ fit.coefficients[: fit.model.width])
-    turns = [at for at in (int(means.argmax()), int(means.argmin())) if 0 < at < len(grid) - 1]
+    turns = [at for at in (int(means.argmax()), int(means.argmin())) if 0.1 < at / len(grid) < 0.9]
     picked = [0, turns[0] if turns else len(grid) // 2, -1]
     settings = grid[picked].round(factor.decimals if factor.continuous else factor.decimals + 1)
     return Bend(factor=name, settings=tuple(settings.tolist()), means=tuple(means[picked].tolist()), turns=bool(turns))

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
+
+import numpy as np
 
 from analysis.profiler.importance import Importance, importance, inputs_for
 from analysis.response import ResponseAnalysis, analyze_response
@@ -21,7 +22,7 @@ from studyspec.progress import Progress, silent
 from studyspec.runs import Runs
 from studyspec.sections import Section
 from studyspec.study import parse_study
-from studyspec.wording import counted, listing
+from studyspec.wording import listing
 from worksheets.files import write_bytes
 
 if TYPE_CHECKING:
@@ -72,10 +73,10 @@ def analyze(
     runs = _transformed(sheet.runs, given.get("transform", ()))
     settings = replace(settings, planned=sheet.plan and tuple(term.text for term in sheet.plan.model.terms))
     inputs = inputs_for(runs, given.get("importance"))
-    responses = {name: analyze_response(runs, name, settings, progress) for name in _filled(sheet)}
+    responses, skipped = _analyze_each(replace(sheet, runs=runs), settings, progress)
     if settings.quantile is not None and all(found.distribution != "quantile" for found in responses.values()):
         raise DoeplanError("--quantile works only with --distribution quantile. Add that, or leave --quantile out.")
-    analysis = Analysis(sheet=sheet, responses=responses, inputs=inputs, details=details)
+    analysis = Analysis(sheet=sheet, responses=responses, skipped=skipped, inputs=inputs, details=details)
     if report is not None:
         write_bytes(Path(report), analysis.report().encode())
     if results is not None:
@@ -87,6 +88,7 @@ def analyze(
 class Analysis(Result):
     sheet: Sheet
     responses: Mapping[str, ResponseAnalysis]  # those that have results
+    skipped: Sequence[str] = ()  # why each of the others is left out
     inputs: str  # how the factors vary in `importance`
     details: bool = False  # whether `sections` holds every table
     written: tuple[Path, ...] = ()
@@ -177,20 +179,12 @@ class Analysis(Result):
 
     def sheet_sections(self) -> list[Section]:
         """Which column got which role, and what is amiss in the sheet."""
-        return [*self.sheet.sections(), *([Section(title="Not analyzed", text=self._skipped)] if self._skipped else [])]
+        return [*self.sheet.sections(), *([Section(title="Not analyzed", text=self.skipped)] if self.skipped else [])]
 
     @property
     def warnings(self) -> tuple[str, ...]:
         own = (f"{name}: {text}" for name, found in self.responses.items() for text in caution_sentences(found))
-        return (*self.sheet.warnings, *self._skipped, *own)
-
-    @cached_property
-    def _skipped(self) -> list[str]:
-        return [
-            f"{name} has {counted(int(results.present.sum()), 'result')} so far, so it is not analyzed."
-            for name, results in self.sheet.runs.results.items()
-            if name not in self.responses
-        ]
+        return (*self.sheet.warnings, *self.skipped, *own)
 
     def _json(self) -> Mapping[str, Any]:
         return {"responses": {name: response_json(of, self.importance(name)) for name, of in self.responses.items()}}
@@ -220,16 +214,26 @@ def _several(given: Any) -> tuple[Any, ...]:
     return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
 
 
-def _filled(sheet: Sheet) -> list[str]:
+def _analyze_each(
+    sheet: Sheet, settings: Settings, progress: Progress
+) -> tuple[dict[str, ResponseAnalysis], list[str]]:
+    """A response with nothing in it yet, such as one that was never detected, does not hold up the others."""
     results = sheet.runs.results
     if not results:
         raise DoeplanError(f"{sheet.name} names no response. Say which column holds the results, with --response.")
-    if not (filled := [name for name, found in results.items() if found.present.sum() > 1]):
-        some = "too few" if any(found.present.any() for found in results.values()) else "no"
-        raise DoeplanError(
-            f"{sheet.name} has {some} results for {listing(results, 'or')} yet. Fill them in, and save it."
-        )
-    return filled
+    if not any(found.present.any() for found in results.values()):
+        raise DoeplanError(f"{sheet.name} has no results for {listing(results, 'or')} yet. Fill them in, and save it.")
+    responses, skipped = {}, []
+    for name, found in results.items():
+        try:
+            responses[name] = analyze_response(sheet.runs, name, settings, progress)
+        except DoeplanError as error:
+            if len(np.unique(found.low[found.present])) > 1 and not found.censored[found.present].all():
+                raise
+            skipped.append(str(error))
+    if not responses:
+        raise DoeplanError("\n".join(dict.fromkeys(skipped)))
+    return responses, skipped
 
 
 def _transformed(runs: Runs, given: str | Sequence[str] | Mapping[str, str]) -> Runs:

@@ -8,7 +8,7 @@ import numpy as np
 from analysis.candidates import blending_terms, unvaried
 from analysis.fit import Fit
 from analysis.response import ResponseAnalysis
-from doeplan.api.findings_cautions import curved, lacks_fit, outliers
+from doeplan.api.findings_cautions import lacks_fit
 from doeplan.api.findings_effects import effect_sentence, mean_text
 from studyspec.sections import Section
 from studyspec.terms import Term
@@ -37,8 +37,8 @@ def finding(response: ResponseAnalysis) -> Section:
     involved = {name for term in seen for name in term} | set(unvaried(response.data.runs))
     tried = dict.fromkeys(name for term in response.data.candidates.terms for name in term)
     if (verdict.clear or verdict.overlooked) and (idle := [name for name in tried if name not in involved]):
-        kind = "a straight-line effect" if curved(response) else "an effect"
-        text.append(f"No sign of {kind} over the settings tried: {listing(idle)}.")
+        kind = "a slope" if response.checks.curved else "an effect"
+        text.append(f"No sign of {kind} beyond those, over the settings tried: {listing(idle)}.")
     return Section(title=title, text=[*text, *_summary(response)], hint=hint)
 
 
@@ -72,25 +72,17 @@ def possible_terms(response: ResponseAnalysis) -> list[Term]:
 def _clear(response: ResponseAnalysis) -> Iterator[str]:
     verdict, runs = response.verdict, counted(len(response.data), "run")
     if not verdict.clear:
-        if not (verdict.overlooked or verdict.contested or curved(response)):
+        if not (verdict.overlooked or verdict.contested or response.checks.curved):
             yield f"Nothing stands out: no effect on {response.name} can be told from noise in these {runs}."
         return
     yield f"{counted(len(verdict.clear), 'effect is', 'effects are')} clear in {runs}:"
-    # Shrunk coefficients understate the effects, and their margins are not 95% ones.
-    fit = _refit(response) if response.penalized else response.fit
+    fit = response.checks.complete_fit
     ranked = _by_size(response, fit, verdict.clear)
     yield from (BULLET + effect_sentence(response, fit, term) for term in ranked[:MOST_EFFECTS])
     if smaller := ranked[MOST_EFFECTS:]:
         yield f"{BULLET}Smaller, but also clear: {listing(response.label(term) for term in smaller)}."
     if response.penalized:
         yield "Those sizes are without the penalty, which pulls the model's coefficients and predictions in."
-
-
-def _refit(response: ResponseAnalysis) -> Fit:
-    """The plain fit of the terms that stand, whether or not the model in use has them."""
-    verdict = response.verdict
-    terms = [*blending_terms(response.data.runs), *verdict.clear, *verdict.overlooked, *verdict.contested]
-    return response.fitter.fit(response.data.with_candidates(dict.fromkeys(terms)).estimable())
 
 
 def _by_size(response: ResponseAnalysis, fit: Fit, terms: Sequence[Term]) -> list[Term]:
@@ -109,7 +101,7 @@ def _overlooked(response: ResponseAnalysis) -> Iterator[str]:
     waiting = response.settings.heredity != "none" and any(set(t.parents) - set(response.terms) for t in terms)
     reason = "heredity holds a product back while its factors seem idle" if waiting else "the search stopped short"
     yield f"{'Just as clear' if response.clear_terms else 'Clear'}, but not in the model, because {reason}:"
-    fit = _refit(response)
+    fit = response.checks.complete_fit
     yield from (BULLET + effect_sentence(response, fit, term) for term in terms if term in fit.model.terms)
 
 
@@ -122,7 +114,7 @@ def _contested(response: ResponseAnalysis) -> Iterator[str]:
 
 
 def _curvature(response: ResponseAnalysis) -> Iterator[str]:
-    if found := curved(response):
+    if found := response.checks.curved:
         centre, corners = (
             mean_text(response, found.centre, found.corners),
             mean_text(response, found.corners, found.centre),
@@ -135,7 +127,7 @@ def _curvature(response: ResponseAnalysis) -> Iterator[str]:
 
 def _summary(response: ResponseAnalysis) -> Iterator[str]:
     variation = response.checks.variation
-    if variation and variation.rss and variation.df > 0 and response.clear_terms:
+    if variation and variation.rss and variation.df > 0 and response.clear_terms and not response.checks.curved:
         blocks = ", blocks included," if response.data.nuisance else ""
         yield (
             f"The model{blocks} explains {number(math.floor(1000 * variation.r2) / 10)}% of the variation. "
@@ -148,7 +140,7 @@ def _advice(response: ResponseAnalysis) -> Iterator[str]:
     if is_constant(response):
         yield "Check that the right column was filled in, and that the gauge can resolve the differences you expect."
         return
-    if wrong := outliers(response):
+    if wrong := response.checks.outliers:
         runs = [int(response.data.runs.number[run.index]) for run in wrong]
         flags = " ".join(f"--exclude {run}" for run in runs)
         yield f"Check the record of run {listing(runs)}. If something went wrong there, analyze again with {flags}."
@@ -156,7 +148,7 @@ def _advice(response: ResponseAnalysis) -> Iterator[str]:
         flags = " ".join(f'--force "{term.text}"' for term in verdict.overlooked)
         yield f"Analyze again with {flags}, so that predictions use every clear effect."
     real = [*verdict.clear, *verdict.overlooked]
-    if curved(response):
+    if response.checks.curved:
         yield "Add runs that separate the factors' curvatures before you optimize: doeplan augment --model quadratic."
     elif verdict.contested or any(_has_equal_alias(response, term) for term in real):
         yield "Add a few runs that separate the aliased effects: doeplan augment picks them."
@@ -166,7 +158,7 @@ def _advice(response: ResponseAnalysis) -> Iterator[str]:
         yield "Find the best settings with doeplan optimize, and confirm them with a few runs."
     elif possible_terms(response):
         yield "More runs would settle the possible effects: doeplan augment picks them."
-    elif not (verdict.contested or curved(response)):
+    elif not (verdict.contested or response.checks.curved):
         yield "Small effects are not ruled out. To see them, widen the ranges, cut the noise, or add runs."
 
 

@@ -4,15 +4,13 @@ import math
 from collections.abc import Iterator
 
 from analysis.candidates import unvaried
-from analysis.inference.anova import Curvature
-from analysis.inference.diagnostics import UnusualRun
+from analysis.checks import ALARM
 from analysis.response import ResponseAnalysis
+from analysis.verdict import LEVEL
 from studyspec.aliasing import confounded_terms
 from studyspec.sections import Section
 from studyspec.wording import counted, listing, number, p_value, quantity
 
-SIGNIFICANT = 0.05
-ALARM = 0.01  # for the checks that every analysis runs, which would otherwise often raise a false one
 HIGH_VIF = 10
 
 
@@ -34,20 +32,9 @@ def caution_sentences(response: ResponseAnalysis) -> list[str]:
     return list(dict.fromkeys(sentence for part in parts for sentence in part))
 
 
-def curved(response: ResponseAnalysis) -> Curvature | None:
-    found = response.checks.curvature
-    return found if found and found.test.p_value < SIGNIFICANT else None
-
-
 def lacks_fit(response: ResponseAnalysis) -> bool:
     found = response.checks.lack_of_fit
-    return bool(found and found.test.p_value < SIGNIFICANT and not curved(response))
-
-
-def outliers(response: ResponseAnalysis) -> list[UnusualRun]:
-    """The runs that lie further out than chance explains. One flag R in twenty is to be expected."""
-    robust = response.distribution in ("cauchy", "quantile")
-    return [] if robust else [run for run in response.checks.unusual if run.p_value < ALARM]
+    return bool(found and found.test.p_value < LEVEL and not response.checks.curved)
 
 
 def _about_the_design(response: ResponseAnalysis) -> Iterator[str]:
@@ -76,8 +63,8 @@ def _about_the_design(response: ResponseAnalysis) -> Iterator[str]:
             f"{listing(inflated, most=6)} move with other terms in these runs (VIF over {HIGH_VIF}), "
             "so their separate effects are uncertain, even where the predictions are good."
         )
-    if curved(response) and not set(response.aliasing.squares) & set(response.terms):
-        yield "The model has no curvature in it, so its predictions are off, most of all near the centre."
+    if response.checks.curved and not set(response.aliasing.squares) & set(response.terms):
+        yield "The model lacks that curvature, so its predictions are off and its tests count the curvature as noise."
     elif squares := [term for term in response.terms if term in response.aliasing.squares]:
         yield f"{squares[0].name} stands for curvature in any factor: {response.label(squares[0])}."
 
@@ -122,24 +109,24 @@ def _about_the_error(response: ResponseAnalysis) -> Iterator[str]:
 
 
 def _about_the_runs(response: ResponseAnalysis) -> Iterator[str]:
-    data = response.data
-    for run in outliers(response)[:5]:
+    data, fit = response.data, response.checks.complete_fit
+    for run in response.checks.outliers[:5]:
         side = "higher" if run.residual > 0 else "lower"
         detail = ""
         if response.least_squares:
             result = data.results.low[run.index]
-            expected = result - (result - response.fit.eta[run.index]) / (1 - run.leverage)
+            expected = result - (result - fit.eta[run.index]) / (1 - run.leverage)
             detail = f": {quantity(result, response.spec.unit, 6)}, where the others suggest {number(expected)}"
         yield f"Run {data.runs.number[run.index]} is far {side} than chance explains{detail}."
     if (drift := response.checks.drift) and drift.p_value < ALARM:
         size = ""
         if response.least_squares:
-            change = abs(drift.change) * response.fit.distribution.parameters["sigma"]
+            change = abs(drift.change) * fit.distribution.parameters["sigma"]
             size = f" by about {quantity(change, response.spec.unit, 2)}"
-        order = "the run order" if response.settings.planned is not None else "the order of the runs in the table"
+        look = "Look" if response.settings.planned is not None else "If they were made in that order, look"
         yield (
-            f"{response.name} drifts {'up' if drift.change > 0 else 'down'}{size} over {order} "
-            f"(p {_equals(drift.p_value)}). Look for something that changed with time, such as wear or warming up."
+            f"{response.name} drifts {'up' if drift.change > 0 else 'down'}{size} over the runs "
+            f"(p {_equals(drift.p_value)}). {look} for something that changed with time, such as wear."
         )
 
 
@@ -151,7 +138,7 @@ def _about_the_scale(response: ResponseAnalysis) -> Iterator[str]:
         from analysis.families.advice import family_advice
 
         yield from (advice := family_advice(response.data, response.fit))
-    if not advice and (found := response.checks.box_cox) and found.p_value < ALARM and not outliers(response):
+    if not advice and (found := response.checks.box_cox) and found.p_value < ALARM and not response.checks.outliers:
         scale = f"{response.name} to the power {found.power:g}, in a column of its own"
         if found.low <= 0 <= found.high:
             scale = "its logarithm, with --distribution lognormal"

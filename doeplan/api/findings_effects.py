@@ -80,6 +80,8 @@ class _Wording:
     def _outcome(self, change: Change, subject: str) -> str:
         if self.response.distribution == "cox":
             return f"multiplies the hazard by {self._ratio(change)}"
+        if change.given and (abs(change.shift) < change.margin or abs(change.shift) <= 1e-12 * abs(change.before)):
+            return f"makes no clear difference to {subject}"
         verb = "raises" if change.after >= change.before else "lowers"
         if self.fit.distribution.link == "identity":
             return f"{verb} {subject} by {self._amount(change)}"
@@ -95,7 +97,7 @@ class _Wording:
     def _amount(self, change: Change) -> str:
         size, unit = abs(change.shift), self.response.spec.unit
         if not 1e-9 * size < change.margin < math.inf:
-            return quantity(size if size > 1e-12 * abs(change.before) else 0, unit)
+            return quantity(size, unit)
         places = 1 - math.floor(math.log10(change.margin))
         size_text, margin_text = (number(round(value, places), 12) for value in (size, change.margin))
         return f"{size_text} ± {margin_text}{f' {unit}' if unit else ''}"
@@ -105,12 +107,13 @@ class _Wording:
         return f"{ratio} ({low} to {high})" if change.margin > 0 else number(math.exp(min(change.shift, 700)), 3)
 
     def _span(self, change: Change) -> str:
-        start = self.fit.model.factors[change.factor].shown(change.start)
+        start = self._setting(change.factor, change.start, unit=False)
         return f"from {start} to {self._setting(change.factor, change.end)}"
 
     def _conditions(self, change: Change) -> str:
         return listing(f"{name} is {self._setting(name, value)}" for name, value in change.given.items())
 
-    def _setting(self, name: str, value: float) -> str:
+    def _setting(self, name: str, value: float, unit: bool = True) -> str:
         factor = self.fit.model.factors[name]
-        return f"{factor.shown(value)} {factor.unit}" if factor.unit else str(factor.shown(value))
+        shown = str(factor.shown(value)) if factor.categorical else number(value, 7)
+        return f"{shown} {factor.unit}" if unit and factor.unit else shown

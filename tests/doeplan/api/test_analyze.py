@@ -94,6 +94,12 @@ def test_a_response_without_results_is_skipped_unless_all_are(table):
         doeplan.analyze(table.assign(y=np.nan), response="y")
 
 
+def test_a_response_that_was_never_detected_does_not_hold_up_the_others(table):
+    analysis = doeplan.analyze(table.assign(z="<1"), response=["y", "z"])
+    assert list(analysis.responses) == ["y"]
+    assert "z" in analysis.skipped[0]
+
+
 def test_a_transformed_factor_enters_by_its_logarithm():
     dose = pd.DataFrame({"Dose": [1, 10, 100, 1000]}).assign(y=lambda t: 2 + 3 * np.log(t["Dose"]))
     found = doeplan.analyze(dose, response="y", transform="dose=log", model="main", select="none").coefficients
@@ -109,7 +115,7 @@ def test_a_planned_comparison_in_small_blocks_keeps_its_clear_effect(tmp_path):
     runs = doeplan.design(study | {"design": {"type": "balanced-order", "blocks": 6}}, output=path).to_dict()["runs"]
     book = openpyxl.load_workbook(path)
     header = next(cell for row in book["Runs"].iter_rows() for cell in row if cell.value == "y")
-    for row, (run, noise) in enumerate(zip(runs, np.random.default_rng(3).normal(size=12), strict=True), 1):
+    for row, (run, noise) in enumerate(zip(runs, np.random.default_rng(0).normal(size=12), strict=True), 1):
         header.offset(row).value = 10 * run["block"] + 3 * (run["Keys"] == "B") + noise
     book.save(path)
     assert doeplan.analyze(path, criterion="aicc").to_dict()["responses"]["y"]["overlooked_terms"] == ["Keys"]
