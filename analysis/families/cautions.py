@@ -66,15 +66,20 @@ def exact_fit(data: Dataset) -> str:
 
 
 def separation(data: Dataset, rows: BoolArray) -> str:
-    runs = "every run" if rows.all() else f"run{'s' * int(rows.sum() > 1)} {listing(sorted(data.runs.number[rows]))}"
-    return extreme_levels(data, rows) or f"The model can predict {data.response} with certainty in {runs}"
+    return extreme_levels(data, rows) or f"The model can predict {data.response} with certainty in {_runs(data, rows)}"
+
+
+def outlasting(data: Dataset, late: BoolArray) -> str:
+    rows, than = (late, "longer") if late.mean() <= 0.5 else (~late, "shorter")
+    return f"{data.response} is {than} in {_runs(data, rows)} than in every other run"
 
 
 def extreme_levels(data: Dataset, rows: BoolArray) -> str | None:
     """Names the levels of a factor that account for these rows, if all their results are at one extreme."""
     results, response = data.results, data.response
     extremes = {
-        "censored": results.censored,
+        "below the limit": np.isneginf(results.low),
+        "beyond the limit": np.isposinf(results.high),
         results.outcomes[0] if results.outcomes else "0": results.high == 0,
     }
     if results.trials is not None or results.high.max() == 1:
@@ -82,6 +87,11 @@ def extreme_levels(data: Dataset, rows: BoolArray) -> str | None:
     for (name, factor), values in zip(data.runs.study.factors.items(), data.runs.points.T, strict=True):
         for word, extreme in extremes.items():
             levels = [level for level in np.unique(values[rows]) if (rows & extreme)[values == level].all()]
-            if levels and np.isin(values, levels).sum() >= max((rows & extreme).sum(), 2):
+            if levels and np.isin(values, levels).sum() >= max((rows & extreme).sum(), 2 * len(levels)):
                 return f"Every result of {response} at {name} = {listing(map(factor.shown, levels), 'or')} is {word}"
     return None
+
+
+def _runs(data: Dataset, rows: BoolArray) -> str:
+    numbers = sorted(data.runs.number[rows].tolist())
+    return "every run" if rows.all() else f"{'runs' if len(numbers) > 1 else 'run'} {listing(numbers)}"

@@ -169,6 +169,9 @@ class Cauchy(LocationScale):
     def rough_shape(self, results: Results, eta: Array) -> list[float]:
         return [math.log(max(np.quantile(np.abs(results.low - eta), 0.6), 1e-150))]
 
+    def evidence(self, results: Results, eta: Array, shape: Shapes) -> Array:
+        return np.full(len(results.low), 0.5)
+
     def most_coefficients(self, results: Results) -> int:
         return (len(results.low) - 1) // 2
 

@@ -23,7 +23,7 @@ from studyspec.arrays import Array, BoolArray
 from studyspec.errors import DoeplanError
 from studyspec.runs import Results
 from studyspec.terms import Term
-from studyspec.wording import plain
+from studyspec.wording import number
 
 RUNAWAY_VARIANCE = 1e4  # of a log hazard ratio
 
@@ -191,9 +191,11 @@ class CoxFitter(NewtonFitter):
         design = self._design(solved.columns)
         return np.asarray((self._covariance(solved) @ design * design).sum(axis=0) > RUNAWAY_VARIANCE)
 
-    def _separation(self, rows: BoolArray) -> str:
-        fallback = f"The model can predict with certainty which runs of {self.data.response} end first"
-        return cautions.extreme_levels(self.data, rows & self.data.results.censored) or fallback
+    def _separation(self, solved: Solved) -> str:
+        eta = solved.coefficients @ self._design(solved.columns)
+        rising = np.sort(eta)
+        late = eta <= rising[np.diff(rising).argmax()]
+        return cautions.extreme_levels(self.data, late) or cautions.outlasting(self.data, late)
 
     def _calibration(self, solved: Solved) -> Calibration:
         return Calibration(float(self.surface.died.sum()), len(solved.columns))
@@ -206,7 +208,7 @@ class CoxFitter(NewtonFitter):
         high = np.where(results.censored, 1, survival.cdf(results.low, eta))
         reading = (
             f"Cox coefficients are log hazard ratios: a positive one shortens {self.data.response}. Predictions are "
-            f"mean times counted up to {plain(results.low.max())}, the longest seen."
+            f"mean times counted up to {number(results.low.max())}, the longest seen."
         )
         return Fit(
             model=self.data.candidates.with_terms(terms),

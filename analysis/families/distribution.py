@@ -103,13 +103,13 @@ class FamilyDistribution:
     @quietly
     def residuals(self, results: Results, eta: Array, leverage: Array, uniform: Array) -> Array:
         """Randomized quantile residuals (Dunn and Smyth 1996); those of exact measurements are studentized too."""
-        family, trials = self.family, trials_of(results)
-        shape = self.shape if family.discrete or family.rugged or family.wider else self.scatter.shape
+        family, trials = self.scatter.family, trials_of(results)
+        shape = self.shape if family is self.family and (family.discrete or family.rugged) else self.scatter.shape
         under = np.where(results.low == 0, -1, results.low) if family.support == "nonnegative" else results.low
         low = family.cdf(under - family.discrete, eta, shape, trials)
         high = family.cdf(results.high, eta, shape, trials)
         residuals = ndtri((low + uniform * (high - low)).clip(FARTHEST, 1 - FARTHEST))
-        measured = (under == results.high) & (not family.discrete and not family.rugged)
+        measured = ~results.censored & (family.support in ("real", "positive", "proportion") and not family.rugged)
         return np.where(measured, residuals / np.sqrt(np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan)), residuals)
 
     @cached_property

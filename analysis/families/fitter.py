@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtrc
@@ -11,9 +12,9 @@ from analysis.families import cautions
 from analysis.families.distribution import FamilyDistribution, Scatter
 from analysis.families.family import Family, trials_of
 from analysis.fit import Fit, Score
-from analysis.likelihood.calibration import Calibration
+from analysis.likelihood.calibration import FEWEST_FOR_DISPERSION, Calibration
 from analysis.likelihood.fitter import NewtonFitter
-from analysis.likelihood.models import Solved, quietly
+from analysis.likelihood.models import Columns, Solved, quietly
 from analysis.likelihood.newton import maximize, positive_inverse, predictors
 from analysis.likelihood.rows import RowSurface, leverages, weighted_squares
 from studyspec.arrays import Array, BoolArray
@@ -33,6 +34,9 @@ class FamilyFitter(NewtonFitter):
         self.n_shape, self.rugged = len(family.shapes), family.rugged
         self._n_exact = int((family.informative(results) & ~results.censored).sum())
         self._bounded = family.discrete or self._n_exact < family.informative(results).sum()  # some rows by chance 1
+        if family.rugged and not family.discrete:
+            # Nearer its limit, a search finds spikes in the likelihood, where a few results are hit exactly.
+            self._most_entering = min(self._most, 2 + len(data) // 6 + len(self._fixed))
         self._last_shape: Array | None = None
 
     @quietly
@@ -96,8 +100,8 @@ class FamilyFitter(NewtonFitter):
         free = vectors[:, roots <= 1e-12 * roots.max(initial=0)]
         return np.asarray(((free.T @ design) ** 2).sum(axis=0) > 1e-10)
 
-    def _separation(self, rows: BoolArray) -> str:
-        return cautions.separation(self.data, rows)
+    def _separation(self, solved: Solved) -> str:
+        return cautions.separation(self.data, self._runaway(solved))
 
     def _calibration(self, solved: Solved) -> Calibration:
         (eta, shape), width = self._at(solved), len(solved.columns)
@@ -107,6 +111,22 @@ class FamilyFitter(NewtonFitter):
         squares = float(self.family.pearson(self.data.results, eta, shape).sum())
         return Calibration(evidence, width, squares / max(evidence - width, 1e-9))
 
+    def _calibrated(self, top: Solved, models: Sequence[Columns]) -> Array:
+        """Extra scatter may grow with the mean, which one dispersion misses: so the wider family must agree."""
+        log_p = super()._calibrated(top, models)
+        if (
+            top.fault
+            or (found := self._calibration(top)).evidence < FEWEST_FOR_DISPERSION
+            or (found.dispersion or 0) <= 1
+        ):
+            return log_p
+        wider = self._wider._calibrated(self._wider._solution_of(top.columns), models)
+        return np.maximum(log_p, wider)
+
+    @cached_property
+    def _wider(self) -> "FamilyFitter":
+        return FamilyFitter(self.data, self.family.wider or self.family)
+
     def _finished(self, terms: Sequence[Term], solved: Solved, score: Score) -> Fit:
         results, design, (eta, shape) = self.data.results, self._design(solved.columns), self._at(solved)
         width, calibration = len(design), self._calibration(solved)
@@ -114,7 +134,8 @@ class FamilyFitter(NewtonFitter):
         full = self._covariance(solved)
         # Like least squares, allow for the degrees of freedom that an estimated scale has lost.
         estimated = scatter.family is self.family and math.isfinite(scatter.df)
-        covariance = full[:width, :width] * ((width + scatter.df) / scatter.df if estimated else 1)
+        lost = (1 + width / scatter.df) ** (2 if self.rugged and not self.family.discrete else 1)
+        covariance = full[:width, :width] * (lost if estimated else 1)
         distribution = FamilyDistribution(
             family=self.family,
             shape=shape,

@@ -115,13 +115,11 @@ class QuantileFitter(ModelFitter):
 
     def _ratio(self, top: Solved, gain: Array) -> Array:
         """Koenker and Bassett's (1982) statistic, which is χ² whatever the distribution of the noise."""
-        if top.fault:
-            return gain
         saved = len(self.data) * self._loss(top) * np.expm1(gain / len(self.data))
         return np.where(gain < NOTHING, 0, 2 * saved / (self.quantile * (1 - self.quantile) * self._sparsity(top)))
 
     def _calibration(self, solved: Solved) -> Calibration:
-        return Calibration(len(self.data), len(solved.columns))
+        return Calibration(len(self.data), len(solved.columns), dispersion=1)
 
     @quietly
     def fit(self, terms: Sequence[Term]) -> Fit:

@@ -8,20 +8,30 @@ from analysis.likelihood.newton import Surface, positive_inverse
 from studyspec.arrays import Array
 
 NUDGE = 1e-5
+ATTEMPTS = 3
 MOST_CELLS = 2_000_000
 
 Information = Callable[[Array, Array], Array]  # about the coefficients, for stacks of designs and parameters
 
 
-def firth(surface: Surface, information: Information, design: Array, start: Array) -> Array | None:
-    """The parameters at the penalized maximum, or None if it is not found."""
+def firth(surface: Surface, information: Information, design: Array, start: Array, hold: bool) -> Array | None:
+    """The parameters at the penalized maximum, or None if it is not found. `hold` keeps the shapes as they start."""
+    for _ in range(ATTEMPTS):
+        start, arrived = _ascend(surface, information, design, start, hold)
+        if arrived:
+            return start
+    return None
+
+
+def _ascend(surface: Surface, information: Information, design: Array, start: Array, hold: bool) -> tuple[Array, bool]:
     from scipy.optimize import minimize
 
     width, size = len(design), len(start)
     # The search runs in coordinates in which the coefficients are about uncorrelated, with unit errors.
     axes = np.eye(size) * 0.25
-    roots, vectors = np.linalg.eigh(positive_inverse(information(design[None], start[None])[0]))
-    axes[:width, :width] = vectors * np.sqrt(roots) * surface.reach
+    floor = design @ design.T / design.shape[1]
+    roots, vectors = np.linalg.eigh(positive_inverse(information(design[None], start[None])[0] + floor))
+    axes[:width, :width] = vectors * np.sqrt(np.abs(roots)) * surface.reach
     nudges = NUDGE * np.vstack([np.zeros(size), axes.T, -axes.T])
     parts = np.array_split(nudges, 1 + len(nudges) * design.size // MOST_CELLS)
 
@@ -36,8 +46,8 @@ def firth(surface: Surface, information: Information, design: Array, start: Arra
         return -(here.value[0] + penalty[0]), -slope
 
     ends = zip((surface.low - start[width:]) * 4, (surface.high - start[width:]) * 4, strict=True)
-    bounds = np.array([(-np.inf, np.inf)] * width + list(ends))
-    options = {"ftol": 1e-15, "gtol": 1e-7, "maxiter": 1000, "maxcor": 40, "maxls": 60}
+    bounds = np.array([(-np.inf, np.inf)] * width + [(0, 0) if hold else end for end in ends])
+    options = {"ftol": 1e-15, "gtol": 1e-7, "maxiter": 300, "maxcor": 40, "maxls": 60}
     found = minimize(loss, np.zeros(size), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     left = (found.x - found.jac).clip(*bounds.T) - found.x
-    return np.asarray(start + axes @ found.x) if np.abs(left).max() < 1e-2 else None
+    return start + axes @ found.x, bool(np.abs(left).max() < 1e-2)

@@ -41,8 +41,8 @@ class NewtonFitter(ModelFitter):
         """The rows whose eta would go to infinity if the search went on."""
 
     @abstractmethod
-    def _separation(self, rows: BoolArray) -> str:
-        """What it is about these rows, for the user."""
+    def _separation(self, solved: Solved) -> str:
+        """Why estimates run away, for the user."""
 
     @abstractmethod
     def _best_shape(self, eta: Array) -> tuple[float, Array]:
@@ -75,15 +75,16 @@ class NewtonFitter(ModelFitter):
         if not (rows := self._runaway(solved)).any():
             return self._finished(terms, solved, score)
         design = self._design(solved.columns)
-        parameters = firth(self.surface, self._information, design, self._cold_starts(design[None])[0, 0])
+        # When every row is fitted with certainty, nothing is left to size the scatter by.
+        parameters = firth(self.surface, self._information, design, self._cold_starts(design[None])[0, 0], rows.all())
         if parameters is None:
             raise DoeplanError(
-                f"{self._separation(rows)}, so no finite {self.name} estimate exists, and Firth's fit did not "
+                f"{self._separation(solved)}, so no finite {self.name} estimate exists, and Firth's fit did not "
                 "converge either. Use a smaller --model or an earlier --step."
             )
         fit = self._finished(terms, replace(solved, parameters=parameters), score)
         caution = (
-            f"{self._separation(rows)}, so no finite maximum-likelihood estimate exists (separation). The coefficients "
+            f"{self._separation(solved)}, so no finite maximum-likelihood estimate exists (separation). The coefficients "
             "and predictions are Firth's, which are pulled in to stay finite: trust the direction of those effects, "
             "but they may be much larger. Tests and AICc use the limit of the likelihood."
         )

@@ -57,6 +57,7 @@ class ModelFitter(ABC):
 
     def __init__(self, data: Dataset, name: str, informative: BoolArray, most_coefficients: int) -> None:
         self.data, self.name, self._most = data, name, most_coefficients
+        self._most_entering = most_coefficients
         self._columns = np.ascontiguousarray(np.hstack([data.matrix, *data.nuisance.values()]).T)
         self._informative = self._columns[:, informative]
         self._own = {term: tuple(range(at.start, at.stop)) for term, at in data.candidates.slices.items()}
@@ -109,7 +110,7 @@ class ModelFitter(ABC):
         if base.fault:
             return gain
         widths = np.array([len(self._own[term]) for term in candidates])
-        for width in set(widths[widths <= self._most - len(base.columns)].tolist()):
+        for width in set(widths[widths <= self._most_entering - len(base.columns)].tolist()):
             places = np.flatnonzero(widths == width)
             own = np.array([self._own[candidates[place]] for place in places.tolist()])
             free = self._estimable_beside(base.columns, own)
@@ -122,31 +123,30 @@ class ModelFitter(ABC):
     @quietly
     def tests(self, terms: Sequence[Term]) -> dict[str, TermTest]:
         top = self._sound(terms)
-        names, df, gain = self._losses(top, terms)
-        ratio = self._ratio(top, gain)
-        rows = zip(names, df.tolist(), ratio.tolist(), chdtrc(df, ratio).tolist(), strict=True)
+        models = self._without_each(top.columns, terms)
+        df, ratio = self._drops(top, list(models.values()))
+        rows = zip(models, df.tolist(), ratio.tolist(), chdtrc(df, ratio).tolist(), strict=True)
         return {name: TermTest(df=df, den_df=None, statistic=ratio, p_value=p) for name, df, ratio, p in rows}
 
     @quietly
     def calibrated_tests(self, terms: Sequence[Term]) -> dict[str, TermTest]:
         """Like `tests`, but with p-values that hold in small, censored and overdispersed studies."""
         top = self._solution(terms)
-        names, df, gain = self._losses(top, terms)
-        calibration = Calibration(0, 0) if top.fault else self._calibration(top)
-        ratio = self._ratio(top, gain)
-        rows = zip(
-            names, df.tolist(), (ratio / df).tolist(), np.exp(calibration.log_p(ratio, df)).tolist(), strict=True
-        )
-        return {name: TermTest(df=df, den_df=calibration.df, statistic=f, p_value=p) for name, df, f, p in rows}
+        models = self._without_each(top.columns, terms)
+        df, ratio = self._drops(top, list(models.values()))
+        p_values = np.exp(self._calibrated(top, list(models.values())))
+        den_df = 0 if top.fault else self._calibration(top).df
+        rows = zip(models, df.tolist(), (ratio / df).tolist(), p_values.tolist(), strict=True)
+        return {name: TermTest(df=df, den_df=den_df, statistic=f, p_value=p) for name, df, f, p in rows}
 
     @quietly
     def calibrated_log_p(self, terms: Sequence[Term], smaller: Sequence[Sequence[Term]]) -> Array:
         """The same, as ln p, for dropping from `terms` to each smaller model."""
-        top = self._solution(terms)
-        if top.fault:
-            return np.full(len(smaller), np.nan)
-        df, gain = self._drops(top, [self._columns_of(model) for model in smaller])
-        return self._calibration(top).log_p(self._ratio(top, gain), df)
+        return self._calibrated(self._solution(terms), [self._columns_of(model) for model in smaller])
+
+    def _calibrated(self, top: Solved, models: Sequence[Columns]) -> Array:
+        df, ratio = self._drops(top, models)
+        return ratio if top.fault else self._calibration(top).log_p(ratio, df)
 
     def _design(self, columns: Columns) -> Array:
         return self._columns[list(columns)]
@@ -235,19 +235,20 @@ class ModelFitter(ABC):
             self._solve([columns])
         return self._solved[columns]
 
-    def _losses(self, top: Solved, terms: Sequence[Term]) -> tuple[list[str], IntArray, Array]:
-        """What the log-likelihood loses without each blocking and each term."""
+    def _without_each(self, columns: Columns, terms: Sequence[Term]) -> dict[str, Columns]:
+        """The model less each blocking and each term in turn."""
         models, start = {}, self.data.candidates.width
         for name, contrasts in self.data.nuisance.items():
             mine = range(start, start := start + contrasts.shape[1])
             others = self._independent((*self._intercept, *(c for c in self._blocks if c not in mine)))
-            models[name] = tuple(sorted({*others, *set(top.columns).difference(self._blocks)}))
+            models[name] = tuple(sorted({*others, *set(columns).difference(self._blocks)}))
         for term in terms:
             own = self._own[term]
-            models[term.name] = tuple(column for column in top.columns if column not in own)
-        return list(models), *self._drops(top, list(models.values()))
+            models[term.name] = tuple(column for column in columns if column not in own)
+        return models
 
     def _drops(self, top: Solved, models: Sequence[Columns]) -> tuple[IntArray, Array]:
+        """The degrees of freedom and the likelihood ratio of `top` against each smaller model."""
         df = np.array([len(top.columns) - len(model) for model in models], dtype=np.int64)
         if top.fault:
             return df, np.full(len(models), np.nan)
@@ -259,7 +260,7 @@ class ModelFitter(ABC):
             for part in self._stacks(len(unsolved), 4 * width):
                 self._solve(unsolved[part], self._warm_starts(top, unsolved[part]))
         values = np.array([self._solved[model].value for model in models])
-        return df, np.where(np.isfinite(values), top.value - values, np.nan)
+        return df, self._ratio(top, np.where(np.isfinite(values), top.value - values, np.nan))
 
     def _sound(self, terms: Sequence[Term]) -> Solved:
         """The solution, or a refusal that says why there is none."""

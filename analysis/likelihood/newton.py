@@ -60,15 +60,15 @@ def maximize(surface: Surface, designs: Array, start: Array, race: bool = False)
     models, trial = np.arange(count), point
     value, gain, step = peaks.value.copy(), np.full(count, np.inf), np.zeros_like(point)
     retreats, leader = np.zeros(count), -np.inf
-    for _ in range(MOST_EVALUATIONS):
+    for evaluation in range(MOST_EVALUATIONS):
         here = surface.expand(designs, trial)
         better = (here.value > value) & np.isfinite(here.information.sum(axis=(1, 2)))
         fresh, promised, concave = _newton_steps(surface, here, trial, better)
         point, value = np.where(better[:, None], trial, point), np.where(better, here.value, value)
         step, gain = np.where(better[:, None], fresh, step / 3), np.where(better, promised, gain)
         retreats = np.where(better, 0, retreats + 1)
-        # Far from the peak, the quadratic can send eta or a shape to overflow.
-        moves = np.abs(predictors(designs, step)).max(axis=1) / surface.reach
+        # Far from the peak, the quadratic can send eta or a shape to overflow. Only runaway fits need long steps.
+        moves = np.abs(predictors(designs, step)).max(axis=1) / (surface.reach * max(1, evaluation / 5) ** 2)
         if len(surface.low):
             moves = np.maximum(moves, 3 * np.abs(step[:, width:]).max(axis=1))
         step *= (LONGEST_STEP / np.maximum(moves, LONGEST_STEP))[:, None]
@@ -116,7 +116,8 @@ def _newton_steps(surface: Surface, here: Expansion, point: Array, wanted: BoolA
 
 def positive_inverse(information: Array) -> Array:
     """The inverse, with any direction that curves upwards turned over, so that a step still climbs."""
-    scale = 1 / np.sqrt(np.maximum(np.abs(information.diagonal()), 1e-280))
+    information = np.where(np.isfinite(information), information, 0)
+    scale = 1 / np.sqrt(np.maximum(np.abs(information.diagonal()), 1e-200))
     roots, vectors = np.linalg.eigh((information * scale * scale[:, None]).clip(-1e6, 1e6))
     vectors *= scale[:, None]
     inverse: Array = vectors / np.maximum(np.abs(roots), RIDGE) @ vectors.T
