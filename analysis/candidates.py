@@ -15,6 +15,7 @@ from studyspec.terms import MOST_TERMS, Term, parse_model, parse_term
 from studyspec.wording import counted, listing
 
 MOST_ALIAS_CELLS = 3_000_000
+MOST_PLANNED_SETTINGS = 9  # only a design with few settings makes two squares coincide
 
 
 def dataset_for(runs: Runs, response: str, settings: Settings) -> Dataset:
@@ -78,7 +79,7 @@ def inseparable_squares(runs: Runs) -> tuple[Term, ...]:
     squares = [
         Term.of(name, name)
         for (name, factor), values in zip(factors.items(), runs.points.T, strict=True)
-        if not (factor.categorical or factor.mixture) and len(np.unique(values)) >= 3
+        if not (factor.categorical or factor.mixture) and 3 <= len(np.unique(values)) <= MOST_PLANNED_SETTINGS
     ]
     mains = [Term.of(square[0]) for square in squares]
     linear = Model(factors, tuple(mains)).matrix(runs.points)

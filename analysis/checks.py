@@ -13,6 +13,7 @@ from analysis.inference.comparisons import MOST_LEVELS, Comparisons, compare_lev
 from analysis.inference.lenth import Lenth, lenth
 from analysis.least_squares import LeastSquares
 from analysis.verdict import LEVEL
+from studyspec.terms import Term
 
 if TYPE_CHECKING:
     from analysis.response import ResponseAnalysis
@@ -47,12 +48,26 @@ class Checks:
         """An unpenalized fit with every effect that is known to be real, curvature too. Sizes are quoted from it,
         and faults sought in it, so that a missing effect is not taken for an outlier or a drift."""
         of, verdict = self.of, self.of.verdict
-        kept = [*of.selection.rules.forced, *verdict.clear, *verdict.contested] if of.penalized else of.terms
+        thinned = of.penalized or self.overfitted
         missing = [*verdict.overlooked, *(of.aliasing.squares[:1] if self.curved else ())]
-        if not (missing or of.penalized):
+        if not (missing or thinned):
             return of.fit
-        terms = dict.fromkeys([*blending_terms(of.data.runs), *verdict.clear, *missing, *kept])
-        return of.curved_fitter.fit(of.data.with_candidates(terms).estimable())
+        terms = [*blending_terms(of.data.runs), *verdict.clear, *missing, *(self._earned if thinned else of.terms)]
+        return of.curved_fitter.fit(of.data.with_candidates(dict.fromkeys(terms)).estimable())
+
+    @property
+    def overfitted(self) -> bool:
+        """Whether the search spent so many of the spare runs on doubtful terms that the noise looks too small."""
+        doubtful = len(self.of.terms) - len(self._earned)
+        searched = self.of.settings.select != "none" and not self.of.penalized and self.of.fit.score.rss != 0
+        return searched and doubtful > max(1, (len(self.of.data) - self.of.fit.score.n_parameters) / 4)
+
+    @cached_property
+    def _earned(self) -> list[Term]:
+        """The model's terms that are forced, real, or the parents of such."""
+        standing = {*self.of.selection.rules.forced, *self.of.verdict.clear, *self.of.verdict.contested}
+        kept = standing.union(*(term.parents for term in standing), self.of.aliasing.squares)
+        return [term for term in self.of.terms if term in kept]
 
     @cached_property
     def outliers(self) -> list[diagnostics.UnusualRun]:

@@ -61,7 +61,7 @@ class Remainders:
             return np.full(len(starts), np.nan)
         groups = starts[:, None] + np.arange(width)
         with_response = np.column_stack([groups, np.full(len(starts), -1)])
-        roots = np.linalg.qr(self.rest.T[with_response].transpose(0, 2, 1), mode="r")[:, :width]
+        roots = np.asarray(np.linalg.qr(self.rest.T[with_response].transpose(0, 2, 1), mode="r"))[:, :width]
         whole = (np.diagonal(roots, axis1=1, axis2=2) ** 2 > self._negligible[groups]).all(axis=1)
         return np.where(whole, (roots[:, :, -1] ** 2).sum(axis=1), np.nan)
 

@@ -138,7 +138,8 @@ class LeastSquares:
         return self._fixed[len(self._intercept) :]
 
     def _independent(self, columns: list[int]) -> list[int]:
-        state, kept = Remainders(self._columns[:, columns]), []
+        state = Remainders(self._columns[:, columns])
+        kept: list[int] = []
         for place, column in enumerate(columns):
             state.take_out(place)
             kept += [column] * (state.rank - len(kept))

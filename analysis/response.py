@@ -208,7 +208,7 @@ def _with_clear_effects(found: ResponseAnalysis) -> ResponseAnalysis:
     """AICc counts blocks against a small study, and takes unmodelled curvature for noise. Either can make it drop a
     clear effect, so unless the user named a criterion the path is followed on until the clear effects are in."""
     settings = found.settings
-    hampered = found.aliasing.squares or (settings.planned is not None and found.data.nuisance)
+    hampered = (settings.model is None and found.aliasing.squares) or (settings.planned and found.data.nuisance)
     if not hampered or settings.criterion or settings.select not in STEPPING or not found.verdict.overlooked:
         return found
     wanted = {*found.clear_terms, *found.verdict.overlooked}

@@ -11,8 +11,8 @@ from analysis.dataset import Dataset
 from analysis.fit import Fitter, Score
 from analysis.least_squares import LeastSquares
 from analysis.searches.path import Heredity, Rules, Search, Step
-from analysis.settings import Settings
-from analysis.validation import held_out_deviance
+from analysis.settings import STEPPING, Settings
+from analysis.validation import FOLDS, held_out_deviance
 from studyspec.errors import DoeplanError
 from studyspec.progress import Progress, silent
 
@@ -63,6 +63,12 @@ class Selection:
 
     @cached_property
     def path(self) -> list[Step]:
+        if self.settings.select in STEPPING and self._seconds() > 60:
+            self.progress(
+                f"Searching {len(self.data.candidates.terms):,} terms for {self.data.response} may take minutes. "
+                "A smaller --model, such as main, is quicker.",
+                None,
+            )
         return self._search(self.fitter, self.rules)
 
     @cached_property
@@ -87,6 +93,13 @@ class Selection:
         terms = self.data.candidates.terms
         whole = next((step for step in (self.path[-1], self.path[0]) if len(step.terms) == len(terms)), None)
         return whole.score if whole and not whole.shrunk else self.fitter.score(terms)
+
+    def _seconds(self) -> float:
+        """A rough forecast for a whole stepping path: least squares updates, and the others refit each candidate."""
+        n, width = len(self.data), self.data.candidates.width
+        steps, repeats = min(n, width), 1 + FOLDS * (self.settings.criterion == "cv")
+        updating = isinstance(getattr(self.fitter, "logs", self.fitter), LeastSquares)
+        return repeats * width * steps**2 * (2e-9 if updating else 5e-11 * n * steps)
 
     @property
     def _search(self) -> Search:

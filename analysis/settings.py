@@ -54,7 +54,7 @@ class Settings:
             ("quantile", lambda value: 0 < value < 1, "a number between 0 and 1, such as 0.9"),
             ("penalty", lambda value: 0 <= value < math.inf, "a number from 0 up"),
             ("l1_ratio", lambda value: 0 <= value <= 1, "a number from 0 to 1"),
-            ("step", lambda value: isinstance(value, Integral) and value >= 0, "a whole number from 0 up"),
+            ("step", lambda value: value >= 0 and isinstance(value, Integral), "a whole number from 0 up"),
         ):
             given = getattr(self, name)
             if given is not None and not (isinstance(given, Real) and fits(given)):

@@ -17,7 +17,7 @@ def log_f_tail(statistic: ArrayLike, df: ArrayLike, den_df: ArrayLike) -> Array:
         # The first term of the incomplete beta's continued fraction (DLMF 8.17.22), which is close this far out.
         x = a / (a + b * np.asarray(statistic))
         far = a * np.log(x) + b * np.log1p(-x) - np.log(a * (1 - (a + b) * x / (a + 1))) - special.betaln(a, b)
-        return np.where(tail < 1e-300, far, np.log(tail))
+        return np.asarray(np.where(tail < 1e-300, far, np.log(tail)))
 
 
 def t_tail(statistic: ArrayLike, df: ArrayLike) -> Array:

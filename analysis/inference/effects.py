@@ -93,7 +93,8 @@ def changes(data: Dataset, fit: Fit, term: Term) -> list[Change]:
 
 def bend(data: Dataset, fit: Fit, name: str) -> Bend:
     factor = fit.model.factors[name]
-    grid = np.linspace(*_ends(data, name), 201)
+    low, high = _ends(data, name)
+    grid = np.linspace(low, high, 201)
     means = fit.distribution.mean(model_rows(data, fit.model, {name: grid}) @ fit.coefficients[: fit.model.width])
     turns = [at for at in (int(means.argmax()), int(means.argmin())) if 0.1 < at / len(grid) < 0.9]
     picked = [0, turns[0] if turns else len(grid) // 2, -1]

@@ -26,7 +26,8 @@ def rivals_of(data: Dataset, terms: Sequence[Term]) -> dict[Term, list[Term]]:
     owners = np.repeat(
         np.arange(len(outside)), [len(range(data.candidates.width)[data.candidates.slices[t]]) for t in outside]
     )
-    dual = np.linalg.pinv(design, rtol=1e-10)  # a row is what only that column of the model can explain
+    # A row of the pseudo-inverse is what only that column of the model can explain.
+    dual = np.asarray(np.linalg.pinv(design, rtol=1e-10), dtype=np.float64)
     left = ((columns - design @ (dual @ columns)) ** 2).sum(axis=0)
     exact = np.isin(owners, owners[left <= 1e-14 * (columns**2).sum(axis=0)])
     found = {}

@@ -17,7 +17,8 @@ def range_tail(statistic: Array, n_means: int, df: float) -> Array:
     log_tail = Chebyshev.interpolate(_log_normal_range_tail, 128, domain=(0, WIDEST), args=(n_means,))
     scales, weights = np.ones(1), np.ones(1)
     if df < 1e7:  # the trapezoid rule in ln s, which converges geometrically for so smooth an integrand
-        logs = np.linspace(*np.log(2 * special.gammaincinv(df / 2, [1e-16, 1 - 1e-16]) / df) / 2, 64 + int(640 / df))
+        low, high = np.log(2 * special.gammaincinv(df / 2, [1e-16, 1 - 1e-16]) / df) / 2
+        logs = np.linspace(low, high, 64 + int(640 / max(df, 0.5)))
         scales, weights = np.exp(logs), np.exp(df * (logs - np.expm1(2 * logs) / 2))
     tails = np.exp(log_tail(np.minimum(statistic[:, None] * scales, WIDEST)))
     return np.asarray(np.minimum(tails @ weights / weights.sum(), 1))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 
-from analysis.profiler.importance import Importance, importance, inputs_for
+from analysis.profiler.importance import Importance, Inputs, importance, inputs_for
 from analysis.response import ResponseAnalysis, analyze_response
 from analysis.settings import Settings
 from doeplan.api import findings_tables as tables
@@ -71,7 +71,8 @@ def analyze(
         if target is not None:
             _check_target(Path(target), suffixes, sheet)
     runs = _transformed(sheet.runs, given.get("transform", ()))
-    settings = replace(settings, planned=sheet.plan and tuple(term.text for term in sheet.plan.model.terms))
+    if sheet.plan is not None:
+        settings = replace(settings, planned=tuple(term.text for term in sheet.plan.model.terms))
     inputs = inputs_for(runs, given.get("importance"))
     responses, skipped = _analyze_each(replace(sheet, runs=runs), settings, progress)
     if settings.quantile is not None and all(found.distribution != "quantile" for found in responses.values()):
@@ -89,7 +90,7 @@ class Analysis(Result):
     sheet: Sheet
     responses: Mapping[str, ResponseAnalysis]  # those that have results
     skipped: Sequence[str] = ()  # why each of the others is left out
-    inputs: str  # how the factors vary in `importance`
+    inputs: Inputs  # how the factors vary in `importance`
     details: bool = False  # whether `sections` holds every table
     written: tuple[Path, ...] = ()
     _importance: dict[str, dict[str, Importance]] = field(default_factory=dict)
@@ -171,7 +172,7 @@ class Analysis(Result):
         found = self.responses[response]
         tests = tables.tests_table(found, verdict=True)
         if not details:
-            short = [tables.fit_table(found), tests or tables.coded_table(found), tables.families_table(found)]
+            short = [tables.families_table(found), tables.fit_table(found), tests, tables.natural_table(found)]
             return tables.present([*short, *tables.comparison_tables(found), tables.unusual_table(found)])
         first = [tables.fit_table(found), tests, tables.coded_table(found), tables.natural_table(found)]
         shares = tables.importance_table(found, self.importance(response), self.inputs)
@@ -207,7 +208,8 @@ def _aliases_of(term: str, chains: Sequence[Sequence[str]]) -> str:
 
 def _settings(given: Mapping[str, Any]) -> Settings:
     chosen = {part.name: given[part.name] for part in fields(Settings) if part.name in given}
-    return Settings(**chosen | {key: _several(chosen[key]) for key in ("force", "exclude") if key in chosen})
+    chosen |= {key: _several(chosen[key]) for key in ("force", "exclude") if key in chosen}
+    return Settings(**chosen)
 
 
 def _several(given: Any) -> tuple[Any, ...]:

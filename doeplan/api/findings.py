@@ -65,7 +65,7 @@ def possible_terms(response: ResponseAnalysis) -> list[Term]:
     terms = [term for term in terms if response.tests[term.name].p_value < limit]
     # In a small study the criterion can shut out a main effect that would pass its own test.
     outside = [term for term in data.candidates.terms if len(term) == 1 and term not in {*settled, *response.terms}]
-    log_p = response.fitter.entry(response.terms, outside) if outside else []
+    log_p = response.fitter.entry(response.terms, outside) if outside else np.empty(0)
     return terms + [term for term, value in zip(outside, log_p, strict=True) if value < math.log(0.05)]
 
 
@@ -126,8 +126,9 @@ def _curvature(response: ResponseAnalysis) -> Iterator[str]:
 
 
 def _summary(response: ResponseAnalysis) -> Iterator[str]:
-    variation = response.checks.variation
-    if variation and variation.rss and variation.df > 0 and response.clear_terms and not response.checks.curved:
+    checks, variation = response.checks, response.checks.variation
+    misleading = checks.curved or checks.overfitted or response.verdict.overlooked
+    if variation and variation.rss and variation.df > 0 and response.clear_terms and not misleading:
         blocks = ", blocks included," if response.data.nuisance else ""
         yield (
             f"The model{blocks} explains {number(math.floor(1000 * variation.r2) / 10)}% of the variation. "

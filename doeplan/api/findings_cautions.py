@@ -71,6 +71,11 @@ def _about_the_design(response: ResponseAnalysis) -> Iterator[str]:
 
 def _about_the_choice(response: ResponseAnalysis) -> Iterator[str]:
     ranking, settings = response.ranking, response.settings
+    if response.checks.overfitted:
+        yield (
+            "The model holds many terms that are not clear, and has probably fitted some of the noise: its R² and "
+            "its intervals look better than new runs will. Another --step gives a plainer model."
+        )
     if settings.step is None and response.step != ranking.best:
         yield (
             f"{ranking.label} is least at step {ranking.best}, but that model leaves out a clear effect, "

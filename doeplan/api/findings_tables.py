@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from analysis.fit import TermTest
 from analysis.inference.coefficients import Coefficient
-from analysis.profiler.importance import HINTS, Importance
+from analysis.profiler.importance import HINTS, Importance, Inputs
 from analysis.response import ResponseAnalysis
 from analysis.searches.path import Step
 from studyspec.sections import PValue, Section, Setting, Value
@@ -236,7 +236,7 @@ def pair_tables(response: ResponseAnalysis) -> list[Section]:
     ]
 
 
-def importance_table(response: ResponseAnalysis, shares: dict[str, Importance], inputs: str) -> Section | None:
+def importance_table(response: ResponseAnalysis, shares: dict[str, Importance], inputs: Inputs) -> Section | None:
     ranked = sorted(shares.items(), key=lambda item: -item[1].total)
     rows: list[list[Value]] = [[name, round(of.main, 3), round(of.total, 3)] for name, of in ranked if of.total > 0]
     return _table(response, "importance", ["Factor", "Alone", "In all"], rows, HINTS[inputs]) if rows else None

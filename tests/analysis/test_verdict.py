@@ -54,6 +54,15 @@ def test_curvature_neither_names_a_factor_nor_hides_the_effects(analyzed, factor
     assert found.checks.curvature.factors == ("A", "B", "C")
 
 
+def test_margins_do_not_shrink_with_the_noise_that_a_search_has_fitted(analyzed):
+    x = np.random.default_rng(5).choice([-1.0, 1.0], size=(12, 30))
+    y = 3 * x[0] + np.random.default_rng(6).normal(size=30)
+    found = analyzed(dict(zip("ABCDEFGHJKLM", x, strict=True)), y, heredity="none")
+    assert found.fit.distribution.sd < 0.3
+    assert names(found.clear_terms) == {"A"}
+    assert found.checks.complete_fit.distribution.sd == pytest.approx(1, abs=0.25)
+
+
 def test_holm_stops_at_the_first_failure():
     # Against 0.05/3, 0.05/2 and 0.05.
     assert names(holm({Term.of("A"): 0.016, Term.of("B"): 0.03, Term.of("C"): 0.04})) == {"A"}
