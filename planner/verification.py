@@ -49,8 +49,9 @@ def _verify_model(layout: Layout, runs: Runs) -> None:
     needed = layout.model.width + sum(len(np.unique(labels)) - 1 for labels in groupings)
     mend = 'Use a smaller model or a larger design, or type = "optimal".'
     if needed > len(runs):
+        blocks = " with its blocks" * (needed > layout.model.width)
         raise DoeplanError(
-            f"design.runs: the model{' with its blocks' if groupings else ''} needs at least {needed} runs, and "
+            f"design.runs: the model{blocks} needs at least {needed} runs, and "
             f'"{layout.title}" has {counted(len(runs), "run")}. {mend}'
         )
     if lost := lost_terms(layout.model, layout.points, groupings):

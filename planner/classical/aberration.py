@@ -12,6 +12,7 @@ from planner.classical.galois import Space
 from studyspec.arrays import Array, BoolArray, IntArray
 
 MOST_SEARCHED_RUNS = 1024
+MOST_IMPROVED_FACTORS = 128
 MOST_STEPS = 400  # of one search; a count and no clock, so that the answer is the same on every machine
 UNPLACED = 0
 
@@ -29,6 +30,27 @@ def tabled(space: Space, n_factors: int) -> list[int] | None:
     bits = int(words[extra - 1], 16)
     columns = [column for bit, column in enumerate(space.directions.tolist()) if bits >> bit & 1]
     return list(dict.fromkeys([*space.basis(columns), *columns]))
+
+
+def best_columns(space: Space, n_factors: int) -> list[int]:
+    """The table's fraction; beyond the table, the best found at the highest resolution that a lexicode reaches."""
+    if columns := tabled(space, n_factors):
+        return columns
+    for resolution in range(space.dimension + 1, 2, -1):
+        columns = _lexicode(space, n_factors, resolution)
+        if len(columns) == n_factors:
+            search = ColumnSearch(space, n_factors, resolution=resolution)
+            return (n_factors <= MOST_IMPROVED_FACTORS and search.columns(None)) or columns
+    raise ValueError(f"{space.size} runs cannot hold {n_factors} factors.")
+
+
+def _lexicode(space: Space, n_factors: int, resolution: int) -> list[int]:
+    """After the independent columns, each time the lowest that makes no shorter word, while there is one."""
+    columns, fewest = space.units.tolist(), np.count_nonzero(space.digits, axis=1)  # columns that add up to each vector
+    while len(columns) < n_factors and fewest[column := int((fewest >= resolution - 1).argmax())]:
+        columns.append(column)
+        fewest = np.minimum(fewest, 1 + fewest[space.add(space.multiples(column)[1:, None], space.vectors)].min(axis=0))
+    return list(columns)
 
 
 @dataclass(frozen=True, eq=False)

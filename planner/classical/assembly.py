@@ -88,9 +88,7 @@ def finished(
     if n_centre := len(points) - len(base.points) * design.replicates:
         parts.append(counted(n_centre, "centre point"))
     if whole_plot is not None:
-        parts.append(f"split plot with {whole_plot.max() + 1} whole plots")
-    if several:
-        parts.append(f"in {block.max() + 1} blocks")
+        parts.append("split plot")
     return Layout(
         title=", ".join(parts),
         points=points,

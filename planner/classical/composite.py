@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from planner.blocking import block_count
-from planner.classical.aberration import ColumnSearch, space_of, tabled
+from planner.classical.aberration import best_columns, space_of
 from planner.classical.assembly import Base, assemble, finished, wrong_runs
 from planner.classical.centre import centre_points
 from planner.classical.generators import principal_levels
@@ -97,8 +97,8 @@ def _cubes(count: int) -> Iterator[Regular]:
     for dimension in range(2, min(count, LARGEST_CUBE) + 1):
         space = space_of(2, dimension)
         if space.size > count * (count + 1) // 2:
-            columns = tabled(space, count) or ColumnSearch(space, count, resolution=5).columns(None)
-            if columns and ((cube := Regular.fraction(space, columns)).resolution or 5) >= 5:
+            cube = Regular.fraction(space, best_columns(space, count))
+            if (cube.resolution or 5) >= 5:
                 yield cube
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from planner.classical.aberration import ColumnSearch, space_of, tabled
+from planner.classical.aberration import ColumnSearch, best_columns, space_of, tabled
 from planner.classical.assembly import Base, assemble, wrong_runs
 from planner.classical.galois import Space, prime_factors
 from planner.classical.generators import generated, principal_levels, written
@@ -35,11 +35,11 @@ def fractional(study: Study, rng: np.random.Generator, progress: Progress) -> La
         space, columns, levels = generated(study, prime)
         _check_generated(study, space, columns)
     else:
-        space, columns, known_best = _choose(study, prime)
+        space, columns = _choose(study, prime)
         levels = principal_levels(space, columns)
         if generators := written(space, columns, names):
             remarks.append(f"Generators: {listing(generators, most=26)}.")
-        if not known_best:
+        if set(columns) != set(tabled(space, len(columns)) or ()):
             remarks.append("These columns come from a search for this study; less aliasing may be possible.")
     regular = Regular.fraction(space, columns)
     extra = len(columns) - space.dimension
@@ -129,8 +129,8 @@ def _tied_to_plots(study: Study, space: Space, columns: Sequence[int]) -> str | 
     return next((name for name, column in own.items() if column in plots), None)
 
 
-def _choose(study: Study, prime: int) -> tuple[Space, list[int], bool]:
-    """The smallest fraction that serves the study, or the one in its runs; and whether it is the table's."""
+def _choose(study: Study, prime: int) -> tuple[Space, list[int]]:
+    """The smallest fraction that serves the study, or the one in its runs."""
     design, count = study.design, len(study.factors)
     spaces = [space_of(prime, n) for n in range(1, count + 1) if count * (prime - 1) < prime**n <= MOST_RUNS]
     name = f"a regular fraction of {count} factors at {'two' if prime == 2 else 'three'} levels"
@@ -143,7 +143,7 @@ def _choose(study: Study, prime: int) -> tuple[Space, list[int], bool]:
         if not found and design.runs == space.size and _parts(study, space) > 1:
             found = _fraction(study, space, 1)  # the blocks will then partly overlap some effects
         if found and design.runs in (None, space.size):
-            return space, *found
+            return space, found
         if found:
             raise wrong_runs(study, f"{name} {_demands(study)}", [space.size])
     raise DoeplanError(
@@ -161,7 +161,7 @@ def _demands(study: Study) -> str:
         "leaves room for the blocks": design.blocks or design.block_size,
         f"fits in {design.whole_plots or 'its'} whole_plots": study.hard_to_change,
     }
-    return f"that {listing(text for text, given in demands.items() if given) or 'has so many runs'}"
+    return f"that {listing(text for text, given in demands.items() if given)}"
 
 
 def _parts(study: Study, space: Space) -> int:
@@ -172,7 +172,7 @@ def _parts(study: Study, space: Space) -> int:
     return count // math.gcd(count, design.replicates)
 
 
-def _fraction(study: Study, space: Space, parts: int) -> tuple[list[int], bool] | None:
+def _fraction(study: Study, space: Space, parts: int) -> list[int] | None:
     design, model, count = study.design, asked_model(study), len(study.factors)
     hard = [at for at, factor in enumerate(study.factors.values()) if factor.hard_to_change]
     most_plots = math.gcd(design.whole_plots or space.size, space.size // (space.prime if len(hard) < count else 1))
@@ -191,10 +191,10 @@ def _fraction(study: Study, space: Space, parts: int) -> tuple[list[int], bool] 
         blocks = [split.labels] if split else []
         return model is None or not lost_terms(model, at_levels(study, principal_levels(space, columns)), blocks)
 
-    if (best := tabled(space, count)) is not None:
-        if design.resolution and (Regular.fraction(space, best).resolution or math.inf) < design.resolution:
-            return None
-        if serves(best) or count == space.dimension:  # the full factorial is the last resort
-            return best, True
+    best = best_columns(space, count)
+    if design.resolution and (Regular.fraction(space, best).resolution or math.inf) < design.resolution:
+        return None
+    if serves(best) or count == space.dimension:  # the full factorial is the last resort
+        return best
     found = ColumnSearch(space, count, interactions, design.resolution or 3, hard, most_plots, n_blocks).columns(best)
-    return (found, sorted(found) == sorted(best or ())) if found and serves(found) else None
+    return found if found and serves(found) else None

@@ -53,7 +53,7 @@ def incomplete_block(study: Study, rng: np.random.Generator, progress: Progress)
         np.put_along_axis(incidence, treatments_by_block(layout, size), 1, axis=1)
         return bool((incidence.T @ incidence == meetings + (repeats - meetings) * np.eye(count)).all())
 
-    title = f"Balanced incomplete blocks, {count} treatments in {n_blocks} blocks of {size}"
+    title = f"Balanced incomplete blocks, {count} treatments taken {size} at a time"
     return in_blocks(study, title, blocks, [remark], Promise("each pair shares a block equally often", balanced))
 
 

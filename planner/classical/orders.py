@@ -46,7 +46,7 @@ def balanced_order(study: Study, rng: np.random.Generator, progress: Progress) -
 
     return in_blocks(
         study,
-        f"{'Williams' if count > 2 else 'Balanced'} orders, {count} treatments in {n_blocks} blocks",
+        f"{'Williams' if count > 2 else 'Balanced'} orders of {count} treatments",
         np.vstack(squares),
         _remarks(study, count, n_blocks, cycle),
         Promise("the orders are balanced for position and carry-over", balanced),

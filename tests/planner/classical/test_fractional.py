@@ -115,3 +115,10 @@ def test_every_control_by_noise_interaction_is_estimable(planned, control, noise
     columns = np.column_stack([np.ones(len(points)), points, *crossed])
     assert len(points) == runs
     assert np.array_equal(columns.T @ columns, runs * np.eye(columns.shape[1]))
+
+
+def test_a_fraction_beyond_the_table_is_the_extended_golay_code(planned):
+    design = planned(24, "fractional", runs=4096)
+    weights = (design.runs.points != design.runs.points[0]).sum(axis=1)
+    assert np.unique(weights).tolist() == [0, 8, 12, 16, 24]
+    assert "resolution VIII" in design.title
