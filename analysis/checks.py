@@ -48,7 +48,7 @@ class Checks:
         """An unpenalized fit with every effect that is known to be real, curvature too. Sizes are quoted from it,
         and faults sought in it, so that a missing effect is not taken for an outlier or a drift."""
         of, verdict = self.of, self.of.verdict
-        thinned = of.penalized or self.overfitted
+        thinned = of.penalized or self.overfitted or of.fit.df <= 0
         missing = [*verdict.overlooked, *(of.aliasing.squares[:1] if self.curved else ())]
         if not (missing or thinned):
             return of.fit
@@ -59,7 +59,7 @@ class Checks:
     def overfitted(self) -> bool:
         """Whether the search spent so many of the spare runs on doubtful terms that the noise looks too small."""
         doubtful = len(self.of.terms) - len(self._earned)
-        searched = self.of.settings.select != "none" and not self.of.penalized and self.of.fit.score.rss != 0
+        searched = self.of.settings.select != "none" and not self.of.penalized
         return searched and doubtful > max(1, (len(self.of.data) - self.of.fit.score.n_parameters) / 4)
 
     @cached_property

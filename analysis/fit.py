@@ -94,6 +94,7 @@ class Fit:
     eta: Array  # the linear predictor of each row, blocks included
     residuals: Array  # standard normal if the model holds: studentized, or randomized quantile residuals
     leverage: Array
+    sure_residuals: Array | None = None  # where those are randomized: the nearest to 0 that each result allows
     coefficient_df: Array | None = None  # where each coefficient has its own, as under Satterthwaite's method
     variance_components: Mapping[str, float] = field(default_factory=dict)
     cautions: tuple[str, ...] = ()

@@ -16,7 +16,6 @@ from scipy import special
 
 from analysis.fit import Fitter, Score, TermTest
 from analysis.inference.rivals import rivals_of
-from analysis.least_squares import LeastSquares
 from analysis.searches.path import Rules, Step
 from analysis.searches.stepping import additions, removals
 from analysis.tails import log_f_tail
@@ -122,11 +121,24 @@ def _joint_log_p(fitter: Fitter, top: Step, smaller: Sequence[Step]) -> Array:
         return np.asarray(calibrated(top.terms, [step.terms for step in smaller]))
     score, den_df = top.score, _df(fitter, top.terms, top.score)
     df = np.array([score.n_parameters - step.score.n_parameters for step in smaller])
+    if score.rss is not None:
+        # Rounded results can fit exactly by luck, but never hold less noise than their rounding.
+        noise = max(score.rss / max(den_df, 1), _last_digit(fitter.data.results.low) ** 2 / 12, 1e-200)
+        losses = np.maximum([(step.score.rss or 0) - score.rss for step in smaller], 0)
+        return log_f_tail(losses / df / noise, df, den_df)
     ratio = np.maximum([2 * (score.log_likelihood - step.score.log_likelihood) for step in smaller], 0)
     log_p = log_f_tail(np.expm1(np.minimum(ratio / score.n_runs, 600)) * den_df / df, df, den_df)
-    if not isinstance(fitter, LeastSquares):  # the weakest term's own test knows which error it stands against
-        log_p[0] = np.log(max(calibrated_tests(fitter, top.terms)[(smaller[0].term or Term()).name].p_value, 1e-300))
+    # The weakest term's own test knows whether it stands against the error of whole plots or of runs.
+    log_p[0] = np.log(max(calibrated_tests(fitter, top.terms)[(smaller[0].term or Term()).name].p_value, 1e-300))
     return log_p
+
+
+def _last_digit(values: Array) -> float:
+    """The largest power of ten by whose multiples all the values differ."""
+    gaps = values - values.min()
+    units = 10.0 ** (np.floor(np.log10(max(gaps.max(), 1e-100))) - np.arange(9))
+    steps = gaps[:, None] / units
+    return float(units[(np.abs(steps - steps.round()) < 1e-6).all(axis=0)].max(initial=units[-1] / 10))
 
 
 def _df(fitter: Fitter, terms: Sequence[Term], score: Score) -> int:

@@ -26,6 +26,7 @@ class Trial:
     effects: Mapping[str, float]
     settings: Settings = field(default_factory=Settings)
     labels: int = 0  # the last two factors are categorical, with so many levels
+    decimals: int = 12  # of the results
 
     def runs(self) -> Runs:
         factors: dict[str, Any] = {name: {"low": -1, "high": 1} for name in "ABCDEFGHJKL"[: self.n_factors]}
@@ -39,6 +40,7 @@ class Trial:
 
 
 FULL, TWO, THREE = {"type": "factorial"}, {"A": 3, "B": 3}, {"A": 4, "B": 4, "A*B": 4}
+HALF = {"type": "fractional", "runs": 16}
 TRIALS = [
     Trial("2^3", 3, FULL, {"A": 5, "B": 5}),
     Trial("2^4", 4, FULL, TWO),
@@ -50,8 +52,9 @@ TRIALS = [
     Trial("2^4 in 2 blocks", 4, FULL | {"blocks": 2}, TWO),
     Trial("2^4 and 4 centre points", 4, FULL | {"center_points": 4}, TWO),
     Trial("2^5", 5, FULL, {"A": 2, "B": 2, "C": 2, "A*B": 2}),
-    Trial("2^(5-1), saturated, no search", 5, {"type": "fractional", "runs": 16}, TWO, Settings(select="none")),
-    Trial("2^(8-4)", 8, {"type": "fractional", "runs": 16}, THREE),
+    Trial("2^(5-1), saturated, no search", 5, HALF, TWO, Settings(select="none")),
+    Trial("The same, read to the nearest SD", 5, HALF, TWO, Settings(select="none"), decimals=0),
+    Trial("2^(8-4)", 8, HALF, THREE),
     Trial("Plackett-Burman, 7 factors in 12 runs", 7, {"type": "plackett-burman", "runs": 12}, {"A": 4, "B": 4}),
     Trial("Definitive screening, 8 factors", 8, {"type": "definitive-screening"}, THREE | {"C": 4}),
     Trial("Central composite, 3 factors", 3, {"type": "central-composite", "alpha": "face"}, THREE),
@@ -71,7 +74,7 @@ def rates(trial: Trial, effects: Mapping[str, float], n_studies: int) -> tuple[f
     false = whole = 0
     for _ in range(n_studies):
         plots = 0 if runs.whole_plot is None else rng.standard_normal(len(runs))[runs.whole_plot.index]
-        results = {"y": Results.exact(mean + plots + rng.standard_normal(len(runs)))}
+        results = {"y": Results.exact((mean + plots + rng.standard_normal(len(runs))).round(trial.decimals))}
         found = analyze_response(replace(runs, results=results), "y", trial.settings)
         claims = [set(found.label(term).split(" or ")) for term in (*found.clear_terms, *found.verdict.overlooked)]
         false += any(claim.isdisjoint(effects) for claim in claims)

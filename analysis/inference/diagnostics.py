@@ -41,19 +41,20 @@ class BoxCox:
 
 def unusual_runs(fit: Fit) -> list[UnusualRun]:
     n, p = len(fit.eta), max(round(float(np.nansum(fit.leverage)), 6), 1)
-    far, remote = np.abs(fit.residuals) > 2 + 1e-9, fit.leverage > 3 * p / n + 1e-9
+    residuals = fit.residuals if fit.sure_residuals is None else fit.sure_residuals
+    far, remote = np.abs(residuals) > 2 + 1e-9, fit.leverage > 3 * p / n + 1e-9
     with np.errstate(all="ignore"):
-        cooks = fit.residuals**2 * fit.leverage / (p * (1 - fit.leverage))
+        cooks = residuals**2 * fit.leverage / (p * (1 - fit.leverage))
         if fit.score.rss is None:
-            p_values = n * t_tail(fit.residuals, math.inf)
+            p_values = n * t_tail(residuals, math.inf)
         else:  # studentized without the run itself
-            deleted = fit.residuals * np.sqrt((fit.df - 1) / np.maximum(fit.df - fit.residuals**2, 0))
+            deleted = residuals * np.sqrt((fit.df - 1) / np.maximum(fit.df - residuals**2, 0))
             p_values = n * t_tail(deleted, fit.df - 1)
     return [
         UnusualRun(
             index=row,
             flags=("R",) * bool(far[row]) + ("X",) * bool(remote[row]),
-            residual=float(fit.residuals[row]),
+            residual=float(residuals[row]),
             leverage=float(fit.leverage[row]),
             cooks_distance=float(cooks[row]),
             p_value=float(np.minimum(p_values[row], 1)),

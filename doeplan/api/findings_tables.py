@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from analysis.families.ranges import as_typed
 from analysis.fit import TermTest
 from analysis.inference.coefficients import Coefficient
 from analysis.profiler.importance import HINTS, Importance, Inputs
 from analysis.response import ResponseAnalysis
 from analysis.searches.path import Step
+from studyspec.runs import Results
 from studyspec.sections import PValue, Section, Setting, Value
 from studyspec.terms import Term
 from studyspec.wording import listing
@@ -189,17 +191,10 @@ def lenth_table(response: ResponseAnalysis) -> Section | None:
 
 def unusual_table(response: ResponseAnalysis) -> Section | None:
     data, fitted = response.data, response.fitted
-    results = data.results
-    values = results.low if results.trials is None else results.low / results.trials
     rows: list[list[Value]] = [
         [
-            int(data.runs.number[run.index]),
-            None
-            if results.censored[run.index]
-            else Setting(values[run.index])
-            if results.trials is None
-            else float(values[run.index]),
-            *(float(fitted[run.index]), run.residual, run.leverage, run.cooks_distance, " ".join(run.flags)),
+            *(int(data.runs.number[run.index]), _result(data.results, run.index), float(fitted[run.index])),
+            *(run.residual, run.leverage, run.cooks_distance, " ".join(run.flags)),
         ]
         for run in response.checks.unusual
     ]
@@ -269,6 +264,13 @@ def _coefficient_hint(response: ResponseAnalysis) -> str:
 
 def _scale(response: ResponseAnalysis) -> str:
     return " They are log hazard ratios." if response.distribution == "cox" else SCALES[response.fit.distribution.link]
+
+
+def _result(results: Results, row: int) -> Value:
+    """On the scale of the fitted value."""
+    if results.censored[row]:
+        return as_typed(results, row)
+    return Setting(results.low[row]) if results.trials is None else float(results.low[row] / results.trials[row])
 
 
 def _test_cells(test: TermTest) -> list[Value]:

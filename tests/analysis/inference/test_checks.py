@@ -41,7 +41,8 @@ def test_lenths_margins_for_the_reactors_half_fraction(analyzed, reactor_data, f
     found = analyzed(columns, reactor_data[1][half], select="none")
     lenth = found.checks.lenth
     assert (lenth.pse, lenth.me, lenth.sme) == pytest.approx((1.875, 1.875 * 2.57, 1.875 * 5.22), rel=1e-3)
-    assert {term for term, effect in lenth.effects.items() if abs(effect) > lenth.sme} <= set(found.clear_terms)
+    # Stir's effect is exactly 0, which must not pass for a fit without noise.
+    assert {term for term, effect in lenth.effects.items() if abs(effect) > lenth.me} == set(found.clear_terms)
 
 
 def test_lack_of_fit_and_curvature_against_pure_error(analyzed):
