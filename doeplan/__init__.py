@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from doeplan.api.analyze import Analysis, analyze
     from doeplan.api.augment import augment
     from doeplan.api.compare import Comparison, compare
+    from doeplan.api.confirmation import Confirmation
     from doeplan.api.design import Design, design
     from doeplan.api.evaluate import Evaluation, evaluate
     from doeplan.api.example import example
@@ -24,13 +25,15 @@ if TYPE_CHECKING:
     from studyspec.errors import DoeplanError
 
 __all__ = [
-    "Analysis", "Comparison", "Design", "DoeplanError", "Evaluation", "Optimum", "Prediction", "Reading",
+    "Analysis", "Comparison", "Confirmation", "Design", "DoeplanError", "Evaluation", "Optimum",
+    "Prediction", "Reading",
     "analyze", "augment", "compare", "design", "evaluate", "example", "optimize", "predict", "read", "serve",
 ]  # fmt: skip
 
 _MODULES = {
     "Analysis": "doeplan.api.analyze",
     "Comparison": "doeplan.api.compare",
+    "Confirmation": "doeplan.api.confirmation",
     "Design": "doeplan.api.design",
     "DoeplanError": "studyspec.errors",
     "Evaluation": "doeplan.api.evaluate",

@@ -1,0 +1,91 @@
+"""`doeplan example`: list the bundled examples, or copy one into a folder and run it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from doeplan.api.analyze import Analysis, analyze
+from doeplan.api.design import Design, FilePath, design
+from doeplan.api.result import Result
+from doeplan.api.studies import study_from_toml
+from doeplan.examples import BUNDLED
+from studyspec.errors import resolve
+from studyspec.progress import Progress, silent
+from studyspec.runs import Plan
+from studyspec.sections import Section
+from worksheets.files import write_bytes
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+EXAMPLES = {name: bundled.about for name, bundled in BUNDLED.items()}
+
+
+class Examples(Result):
+    def sections(self) -> list[Section]:
+        hint = "doeplan example NAME copies one into this folder and analyzes it."
+        return [Section(title="Examples", columns=("Name", "Shows"), rows=list(EXAMPLES.items()), hint=hint)]
+
+    def _json(self) -> Mapping[str, Any]:
+        return {"examples": [{"name": name, "about": about} for name, about in EXAMPLES.items()]}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Example(Result):
+    analysis: Analysis
+    study: Path
+    sheet: Path
+    report: Path
+    kept: frozenset[Path]  # these were already there
+
+    def sections(self) -> list[Section]:
+        about = {
+            self.study: "the study, a pattern for your own",
+            self.sheet: "the run sheet, filled in",
+            self.report: "the report: open it in a browser",
+        }
+        lines = [
+            f"{path}: {'was already here, and is unchanged' if path in self.kept else about[path]}." for path in about
+        ]
+        found = [section for name in self.analysis.responses for section in self.analysis.findings(name)]
+        commands = f"doeplan analyze {self.sheet.name} --details\ndoeplan optimize {self.sheet.name}"
+        return [*found, Section(title="Files", text=[*lines, "Try next:"], code=commands)]
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.analysis.warnings
+
+    def figures(self) -> dict[str, "Figure"]:
+        return self.analysis.figures()
+
+    def _json(self) -> Mapping[str, Any]:
+        paths = {"study": str(self.study), "sheet": str(self.sheet), "report": str(self.report)}
+        return {"files": paths} | self.analysis.to_dict()
+
+
+def example(name: str | None = None, *, folder: FilePath = ".", progress: Progress = silent) -> Examples | Example:
+    """Lists the examples, or writes one's study, filled run sheet and report. A file that exists is left alone."""
+    if name is None:
+        return Examples()
+    name = resolve(name, BUNDLED, "example")
+    study, sheet, report = paths = [Path(folder, f"{name}.{ending}") for ending in ("toml", "xlsx", "html")]
+    kept = frozenset(path for path in paths if path.exists())
+    if study not in kept:
+        write_bytes(study, _study_file(name))
+    if sheet not in kept:
+        Design(filled_example(name)).save(sheet)
+    analysis = analyze(sheet, report=None if report in kept else report, progress=progress)
+    return Example(analysis=analysis, study=study, sheet=sheet, report=report, kept=kept)
+
+
+def filled_example(name: str) -> Plan:
+    """The example's plan, with its results."""
+    name = resolve(name, BUNDLED, "example")
+    plan = design(study_from_toml(_study_file(name), name)).plan
+    return replace(plan, runs=replace(plan.runs, results=BUNDLED[name].results(plan.runs)))
+
+
+def _study_file(name: str) -> bytes:
+    return (files("doeplan.examples") / f"{name}.toml").read_bytes()
