@@ -18,8 +18,9 @@ from worksheets.columns import ColumnReader, Settings
 from worksheets.entries import unguarded
 from worksheets.grid import text_of
 from worksheets.labels import NO_LABEL, listed
-from worksheets.matching import MOST_LISTED, UNPLANNED, departures, not_done, planned_rows
+from worksheets.matching import MOST_LISTED, UNPLANNED, departures, not_done, planned_rows, repeated_numbers
 from worksheets.numbers import Rules, read_numbers
+from worksheets.plots import plots_within_blocks
 from worksheets.roles import LOG_SD, Part
 from worksheets.slots import Role
 from worksheets.tables import Column, Table
@@ -37,7 +38,7 @@ class Assembly:
         self._needed: list[tuple[Column, BoolArray]] = []  # where a run lacks an entry that it cannot do without
 
     def runs(self, log_sd: Sequence[str]) -> Runs:
-        settings = [self._settings(part) for part in self._ordered(Role.FACTOR, self.study and self.study.factors)]
+        settings = [self._settings(part) for part in self._ordered(Role.FACTOR)]
         responses, results = self._results()
         blocks, whole_plot, position = self._blocks(), self._whole_plot(), self._position()
         kept = self._kept_rows(settings, results)
@@ -70,15 +71,21 @@ class Assembly:
             self.remarks += departures(
                 self.planned, self.rows[order], runs, self._of(Role.RUN)[0].column, columns, order
             )
+        elif numbered := self._of(Role.RUN):
+            self.remarks += repeated_numbers(runs, numbered[0].column, order)
+        if runs.whole_plot and runs.blocks and not (self.planned and self.planned.whole_plot):
+            runs, remarks = plots_within_blocks(runs)
+            self.remarks += remarks
         self.remarks += not_done(runs)
         return runs
 
     def _of(self, role: Role) -> list[Part]:
         return [part for part in self.parts if part.role is role]
 
-    def _ordered(self, role: Role, known: Mapping[str, Any] | None) -> list[Part]:
+    def _ordered(self, role: Role) -> list[Part]:
         """In the study's order, wherever the columns were moved to."""
-        places = {name: place for place, name in enumerate(known or ())}
+        known = [*self.study.factors, *self.study.responses] if self.study else []
+        places = {name: place for place, name in enumerate(known)}
         return sorted(self._of(role), key=lambda part: places.get(part.name, len(places)))
 
     def _set_aside(self, part: Part, why: str) -> None:
@@ -99,9 +106,6 @@ class Assembly:
         spec = self.study.factors[part.name] if self.study and part.known else None
         settings = self.reader.settings(part, spec)
         column, values = part.column, settings.values
-        if spec and spec.transform:
-            for row in np.flatnonzero((values < 0) | ((values == 0) & (spec.transform == "log"))).tolist():
-                self.reader.fault(column, row, f"holds a setting that has no {spec.transform}. Correct it.")
         if self.planned and settings.spec:
             wanted = self.planned.points[self.rows, list(self.planned.study.factors).index(part.name)]
             empty = np.isnan(values) & (self.rows != UNPLANNED) & ~column.filled
@@ -115,13 +119,13 @@ class Assembly:
         return settings
 
     def _results(self) -> tuple[dict[str, Response], dict[str, Results]]:
-        parts = self._ordered(Role.RESPONSE, self.study and self.study.responses)
+        parts = self._ordered(Role.RESPONSE)
         responses, found = {}, {}
         for name in dict.fromkeys(part.name for part in parts):
             own = [part for part in parts if part.name == name]
             spec = self.study.responses[name] if self.study and own[0].known else None
             before = self.planned.results.get(name) if self.planned else None
-            spec, results = self.reader.results(own, spec, before and before.outcomes)
+            spec, results = self.reader.results(own, spec, before.outcomes if before else None)
             if spec.trials is not None:
                 results = replace(results, trials=np.full(self.table.size, float(spec.trials)))
             for part in self.parts:
@@ -193,14 +197,14 @@ class Assembly:
         has_result = np.any([nothing, *(values.present for values in results.values())], axis=0)
         has_setting = np.any([nothing, *(~np.isnan(setting.values) for setting in settings)], axis=0)
         last_run = np.flatnonzero(~incomplete).max(initial=-1)
-        left_out = []
+        footer = self._footer(np.flatnonzero(~has_setting & (np.arange(self.table.size) > last_run)), has_result)
+        self.reader.excuse(footer)
+        left_out = list(footer.values())
         for row in np.flatnonzero(incomplete & (has_result | has_setting)).tolist():
+            if row in footer:
+                continue
             lacking_columns = [column for column, lacking in needed if lacking[row]]
-            if (
-                self.planned
-                and (has_setting[row] or row < last_run)
-                and (has_result[row] or self.rows[row] != UNPLANNED)
-            ):
+            if self.planned and (has_result[row] or self.rows[row] != UNPLANNED):
                 for column in lacking_columns:
                     self.reader.fault(column, row, "has no entry for this run. Enter it, or delete the row.")
             else:
@@ -214,6 +218,16 @@ class Assembly:
             ]
         self.remarks += left_out
         return np.asarray(~incomplete)
+
+    def _footer(self, rows: IntArray, has_result: BoolArray) -> dict[int, Problem]:
+        """Of these rows without settings under the last run, those that no one began as a run: sums, signatures."""
+        footer, run = {}, next(iter(self._of(Role.RUN)), None)
+        for row in rows.tolist():
+            begun = text_of(run.column.cells[row])[:1].isdigit() if run else has_result[row]
+            places = [column.addresses[row] for column in self.table.columns if column.filled[row]]
+            if places and not begun:
+                footer[row] = Problem(places[0], f"The row of {places[0]} has no settings, so it is not read as a run.")
+        return footer
 
     def _factors(self, settings: Sequence[Settings], kept: BoolArray) -> tuple[dict[str, Factor], Array]:
         factors, columns = {}, []

@@ -1,6 +1,6 @@
 """Reading each column in its role, and gathering every faulty cell on the way."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,8 +13,8 @@ from studyspec.responses import Response
 from studyspec.runs import Results
 from studyspec.schema import LONGEST_NAME
 from studyspec.wording import plain
-from worksheets.grid import text_of
-from worksheets.labels import NO_LABEL, Labels, draw_labels, holds_labels, match_labels
+from worksheets.grid import Contents, text_of
+from worksheets.labels import NO_LABEL, Labels, draw_labels, has_leading_zeros, holds_labels, match_labels
 from worksheets.numbers import Numbers, Rules, bare_numbers, read_numbers
 from worksheets.roles import Part
 from worksheets.tables import Column, Table
@@ -58,8 +58,9 @@ class ColumnReader:
     def fault(self, column: Column, row: int, words: str) -> None:
         self._faults.setdefault((row, column.position), column.problem(row, words))
 
-    def has_fault(self, column: Column, row: int) -> bool:
-        return (row, column.position) in self._faults
+    def excuse(self, rows: Collection[int]) -> None:
+        """Forgets the faults of rows that turned out not to be runs."""
+        self._faults = {cell: fault for cell, fault in self._faults.items() if cell[0] not in rows}
 
     def refuse_faults(self) -> None:
         if self._faults:
@@ -72,19 +73,15 @@ class ColumnReader:
         unit = spec.unit if spec else column.unit and column.unit[:LONGEST_NAME]
         if spec and spec.categorical:
             return Settings(part, _indices(self.labels(part, list(map(str, spec.levels)))), spec)
-        if not part.labels and (values := bare_numbers(cells, self.table.notation)) is not None:
-            first = next((cell for cell in cells[:1] if isinstance(cell, str)), "")
-            if (
-                spec
-                or not first
-                or not any(cell[0] == "0" and cell[1:2].isdigit() for cell in set(cells) if isinstance(cell, str))
-            ):
-                return Settings(part, values, spec, unit=unit)
+        values = None if spec or part.labels or has_leading_zeros(cells) else bare_numbers(cells, self.table.notation)
+        if values is not None:
+            return Settings(part, values, unit=unit)
         if part.labels or (spec is None and holds_labels(cells, unit)):
             labels = self.labels(part, None)
             return Settings(part, _indices(labels), levels=labels.levels, unit=unit)
         hint = "" if spec else " If the column holds labels, name it with --categorical."
-        numbers = self._numbers(column, Rules(unit=unit, notation=self.table.notation), hint, is_setting=True)
+        rules = Rules(unit=unit, transform=spec.transform if spec else None, notation=self.table.notation)
+        numbers = self._numbers(column, cells, rules, hint)
         return Settings(part, numbers.low, spec, unit=unit or numbers.unit)
 
     def labels(self, part: Part, levels: Sequence[str] | None, *, open_ended: bool = False) -> Labels:
@@ -113,7 +110,7 @@ class ColumnReader:
         unit = spec.unit if spec else parts[0].column.unit and parts[0].column.unit[:LONGEST_NAME]
         limit = spec.detection_limit if spec else None
         rules = Rules(unit=unit, is_result=True, detection_limit=limit, outcomes=outcomes, notation=self.table.notation)
-        read = [self._numbers(part.column, rules) for part in parts]
+        read = [self._numbers(part.column, part.column.cells, rules) for part in parts]
         readings = [
             Results(numbers.low, numbers.high, cells=part.column.addresses, outcomes=numbers.outcomes)
             for part, numbers in zip(parts, read, strict=True)
@@ -124,7 +121,7 @@ class ColumnReader:
 
     def with_upper(self, results: Results, lower: Column, upper: Column, unit: str | None) -> Results:
         """Censoring in two columns, where an empty cell is no bound."""
-        ends = self._numbers(upper, Rules(unit=unit, is_result=True, notation=self.table.notation))
+        ends = self._numbers(upper, upper.cells, Rules(unit=unit, is_result=True, notation=self.table.notation))
         for column, censored in ((lower, results.censored), (upper, ends.low < ends.high)):
             for row in np.flatnonzero(censored).tolist():
                 self.fault(column, row, "holds a bound, but with --upper each of the two columns takes a plain number.")
@@ -140,10 +137,18 @@ class ColumnReader:
             self.fault(column, row, f"gives no trials for a run that has a result. {mend}")
         return replace(results, trials=trials)
 
-    def _numbers(self, column: Column, rules: Rules, hint: str = "", *, is_setting: bool = False) -> Numbers:
-        numbers = read_numbers(column.settings if is_setting else column.cells, rules)
+    def _numbers(self, column: Column, cells: Contents, rules: Rules, hint: str = "") -> Numbers:
+        numbers = read_numbers(cells, rules)
+        if numbers.from_percent:
+            words = "has percentages but no unit, so they are read as fractions: 50% is 0.5."
+            self.remarks.append(Problem(column.place, f"{column.name} {words}"))
         for row, reason in numbers.faults.items():
-            self.fault(column, row, reason + hint)
+            self.fault(column, row, reason + hint * (isinstance(cells[row], str) and "ambiguous" not in reason))
+        for row in _date_serials(numbers.low):
+            words = (
+                f"holds {plain(numbers.low[row])}, far above the rest. If Excel made a date of the entry, retype it."
+            )
+            self.remarks.append(column.problem(row, words))
         return numbers
 
     def _mean(self, first: Column, readings: Sequence[Results]) -> Results:
@@ -157,6 +162,13 @@ class ColumnReader:
             place = next(reading.cells[row] for reading in readings if reading.cells and not reading.present[row])
             self.remarks.append(Problem(place, f"{place} has no reading, so the run's result is the mean of the rest."))
         return mean
+
+
+def _date_serials(values: Array) -> list[int]:
+    """Rows that look like a day of this century as Excel counts it, in a column of small numbers."""
+    serials = (values > 36_525) & (values < 73_050) & (values == np.round(values))
+    rest = values[np.isfinite(values) & ~serials]
+    return list(np.flatnonzero(serials).tolist()) if len(rest) > serials.sum() > 0 and rest.max() < 1000 else []
 
 
 def _indices(labels: Labels) -> Array:

@@ -18,14 +18,16 @@ NO_ENTRY = frozenset({
 })  # fmt: skip
 _NOT_DETECTED = re.compile(r"n\.? ?d\.?|bdl|blod|not detected|non-?detect|(<=? ?|below )(lod|m?dl|detection limit)")
 _ERROR = re.compile(r"#[A-ZÄÖÜ¡¿][A-ZÄÖÜ/0_]*[!?]|#N/?[AVD]|#{2,}|Err:\d{3}")
+_MONTH = r"(jan|feb|m[aä]r|mrz|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _DATE = re.compile(
     r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ t]\d.*)?|\d{1,2}/\d{1,2}|\d{1,2}:\d\d(:\d\d)?( ?[ap]m)?"
-    r"|(\d{1,2}[-. /]+)?(jan|feb|m[aä]r|mrz|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?(?(6)([-. /]+\d+)?|[-. /]+\d+)"
+    rf"|\d{{1,2}}[-. /]+{_MONTH}([-., /]+\d+)?|{_MONTH}[-. /]+\d+(, \d+)?"
 )
 _NUMBER = r"[-+]?(?:[0-9]+(?:[.,' ][0-9]+)*(?:[.,](?!\.))?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?"
 _QUANTITY = re.compile(
     rf"(?P<sign>-?)(?P<currency>[$€£]) ?(?P<priced>{_NUMBER})|(?P<number>{_NUMBER}) ?(?P<unit>[^\d.,+-].*)?"
 )
+_RAISED = re.compile(r"\d[⁰¹²³⁴-⁹⁻₀-₉]")  # tidying would turn 10² into 102
 _BOUND = re.compile(r"(?P<side>[<>])=? ?(?P<rest>.+)")
 _INTERVAL = re.compile(r" ?\.{2,3} ?| to ")
 _LOOK_ALIKES = str.maketrans({"−": "-", "–": "-", "—": "-", "‐": "-", "’": "'", "≤": "<", "≥": ">", "º": "°"})
@@ -110,18 +112,18 @@ def as_entry(content: Content) -> Entry | None:
         figure = Figure.of(content) if abs(content) <= LARGEST_NUMBER else None
     elif isinstance(content, Percent):
         figure = Figure.of(float(f"{100 * content.fraction:.15g}"), "%") if abs(content.fraction) < 1e90 else None
-    elif not isinstance(content, str) or len(content) > LONGEST_ENTRY or is_date(content):
+    elif not isinstance(content, str) or len(content) > LONGEST_ENTRY or is_date(content) or _RAISED.search(content):
         return None
     else:
         text = tidy(content.replace("\u200b", "").replace("\ufeff", "")).removeprefix("'")
         if bound := _BOUND.fullmatch(text):
             figure = _figure(bound["rest"])
-            return figure and (Entry(None, figure) if bound["side"] == "<" else Entry(figure, None))
+            return None if figure is None else Entry(None, figure) if bound["side"] == "<" else Entry(figure, None)
         if len(ends := _INTERVAL.split(text)) == 2:
             low, high = map(_figure, ends)
             return Entry(low, high) if low and high else None
         figure = _figure(text)
-    return figure and Entry(figure, figure)
+    return Entry(figure, figure) if figure else None
 
 
 def why_unreadable(content: Content, mend: str) -> Unreadable:

@@ -1,5 +1,6 @@
 """Bytes to and from the disk, with a plain message when that fails."""
 
+import locale
 import os
 import tempfile
 from pathlib import Path
@@ -23,7 +24,10 @@ def read_bytes(path: Path, limit: int) -> bytes:
 def decode(content: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    text = from_bytes(content).best()
+    # Left free to choose, it takes the ° and ü of a short Western file for Chinese, and some UTF-8 for Western.
+    encodings = ["utf_8", "utf_16", "utf_32", locale.getencoding() if os.name == "nt" else "cp1252"]
+    matches = from_bytes(content, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
+    text = min(matches, key=lambda match: not match.encoding.startswith("utf"), default=None)
     if text is None:
         raise DoeplanError(f"{name} is not a text file. Save it as UTF-8 text.")
     return str(text)

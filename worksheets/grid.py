@@ -59,6 +59,7 @@ class Grid:
     columns: Sequence[Contents]
     headers: Sequence[str] | None = None  # a DataFrame's; a file has them among its cells
     merged: Mapping[int, Sequence[range]] = field(default_factory=dict)  # the rows joined in each column
+    categorical: frozenset[int] = frozenset()  # the columns that a DataFrame declares to be labels
     fields: Sequence[int] | None = None  # a text file's number of fields on each line
     separator: str | None = None
 
@@ -129,7 +130,7 @@ def _content(cell: Any) -> Content:
         return cell
     if isinstance(cell, bool | np.bool_):
         return str(cell).upper()
-    if isinstance(cell, int | float | np.integer | np.floating) and not abs(cell) > 1e300:
+    if isinstance(cell, int | float | np.integer | np.floating) and not (isinstance(cell, int) and abs(cell) > 1e300):
         return float(cell)
     return str(cell)
 

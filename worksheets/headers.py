@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _UNIT = re.compile(
     r"(?P<name>.*?\S)(?P<gap>\s*)(?:\((?P<round>(?:[^()]|\([^()]*\))+)\)|\[(?P<square>[^\[\]]+)\])", re.S
@@ -14,9 +15,10 @@ _SAME_UNITS = (
     "min mins minute minutes", "h hr hrs hour hours", "d day days", "µm um micron microns", "µg ug mcg", "µL uL",
     "g gram grams", "L litre liter litres liters", "rpm 1/min",
 )  # fmt: skip
-_OTHER_UNITS = "K kg mg mm cm m nm in ml bar psi Pa kPa MPa N kN V mV A mA W kW Hz ppm ppb M mol lb ms € $ £"
+_OTHER_UNITS = "K kg mg mm cm m nm in ml bar psi Pa mPa kPa MPa N kN V mV A mA W kW Hz ppm ppb M mol lb ms € $ £"
 
 
+@lru_cache(maxsize=4096)
 def fold(text: str) -> str:
     """The text without what retyping changes: letter case, spacing and look-alike characters."""
     return " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold().split())
@@ -50,7 +52,8 @@ def is_common_unit(text: str) -> bool:
 
 def split_unit(header: str) -> tuple[str, str | None]:
     """The name and unit in "Time (min)" or "Time [min]". "log(x)" is a name."""
-    found = _UNIT.fullmatch(header) if header.endswith((")", "]")) and len(header) <= LONGEST_HEADER else None
+    text = header.replace("（", " (").replace("）", ")")
+    found = _UNIT.fullmatch(text) if text.endswith((")", "]")) and len(text) <= LONGEST_HEADER else None
     if found is None:
         return header, None
     unit = (found["round"] or found["square"]).strip()
@@ -71,5 +74,6 @@ BOOKKEEPING = _keys(
     "buildtype rowstatus date timestamp"
 )
 IDENTIFIERS = _keys("id no nr # row obs observation index order trial sample sampleid sampleno exp expno experiment")
+CALENDAR = re.compile(r"date|datum|day|time|when|start|end|created|fecha|zeit")
 STORED_FITS = re.compile(r"(fits|resi|sres|tres|cook|dfit)\d*|unnamed\d+|predformula.+")
 BANNER = re.compile(r"(factor|response|component) \d+|c\d+(-[td])?")

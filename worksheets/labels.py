@@ -11,8 +11,8 @@ import numpy as np
 from studyspec.arrays import IntArray
 from studyspec.errors import suggestion
 from studyspec.schema import LONGEST_NAME
-from worksheets.entries import Unreadable, as_entry, is_blank, is_error, tidy, unguarded, why_unreadable
-from worksheets.grid import Content, Contents, ErrorValue, text_of
+from worksheets.entries import Unreadable, as_entry, is_blank, is_date, is_error, tidy, unguarded, why_unreadable
+from worksheets.grid import Content, Contents, ErrorValue, Moment, text_of
 from worksheets.headers import fold, is_common_unit, same_unit
 
 NO_LABEL = -1
@@ -76,6 +76,8 @@ def draw_labels(cells: Contents, *, errors_are_text: bool = False, catch_typos: 
         label = meant[_label(cell)]
         if isinstance(cell, ErrorValue) or (errors_are_text and is_error(text_of(cell))):
             raise why_unreadable(cell, "Enter the level.")
+        if catch_typos and isinstance(cell, Moment):
+            raise why_unreadable(cell, "Enter the level.")
         if label in typos:
             mend = f'Did you mean "{typos[label]}"? If it is a level of its own, name the column with --categorical.'
             raise why_unreadable(cell, mend)
@@ -89,9 +91,15 @@ def draw_labels(cells: Contents, *, errors_are_text: bool = False, catch_typos: 
     return Labels(index, tuple(levels), faults, {row: meant[_label(cell)] for cell, row in first_rows.items()})
 
 
+def has_leading_zeros(cells: Contents) -> bool:
+    if isinstance(cells, np.ndarray) or str not in set(map(type, cells)):
+        return False
+    return re.search(r"\n0\d", "\n".join(["", *map(str, cells)])) is not None
+
+
 def holds_labels(cells: Contents, unit: str | None) -> bool:
     """Whether a plain table's column is one of labels. A column of numbers with a few slips in it is not."""
-    counts = Counter(cell for cell in listed(cells) if cell is not None and not isinstance(cell, ErrorValue))
+    counts = Counter({cell: n for cell, n in Counter(cells).items() if not isinstance(cell, ErrorValue | None)})
     numbers = {cell: entry.low for cell in counts if (entry := as_entry(cell)) and entry.exact and entry.low}
     numbers = {
         cell: figure
@@ -99,6 +107,8 @@ def holds_labels(cells: Contents, unit: str | None) -> bool:
         if not figure.unit or same_unit(figure.unit, unit) or (is_common_unit(figure.unit) and not _is_code(cell))
     }
     words = {cell: count for cell, count in counts.items() if cell not in numbers and not is_blank(cell)}
+    if numbers and words and all(map(is_date, words)):  # Excel has made dates of some of the numbers
+        return False
     values = Counter(figure.with_point for figure in numbers.values())
     n_numbers = sum(counts[cell] for cell in numbers)
     if n_numbers < sum(words.values()) or (len(values) < 2 and any(not _is_absent(c) for c in counts.keys() - numbers)):
@@ -136,7 +146,7 @@ def _label(cell: Content) -> str:
 
 
 def _loosely(cell: Content) -> str:
-    return fold(tidy(text_of(cell)))
+    return re.sub(r"(?<=\D)\.$", "", fold(tidy(text_of(cell))))
 
 
 def _as_number(cell: Content) -> float | None:

@@ -14,7 +14,9 @@ from worksheets.tables import Column
 
 UNPLANNED = -1
 MOST_LISTED = 50  # beyond this many, runs not done are named together
+MOST_REPEATS = 5
 MIXTURE_TOLERANCE = 0.005
+_REPEAT = "repeats run {}. Both are kept; delete the row if it is a copy."
 
 
 def planned_rows(planned: Runs, numbers: Array) -> IntArray:
@@ -52,7 +54,7 @@ def departures(
         if row == UNPLANNED:
             yield run_column.problem(at, f"starts a run that is not in the plan. It is kept, as run {number}.")
         elif seen[number] > allowed[number]:
-            yield run_column.problem(at, f"repeats run {number}. Both are kept; delete the row if it is a copy.")
+            yield run_column.problem(at, _REPEAT.format(number))
     changed = changed_settings(planned, rows, actual)
     if warning := _shuffled(planned, rows, actual, changed):
         yield warning
@@ -61,7 +63,8 @@ def departures(
         before = planned.points[:, list(planned.study.factors).index(name)]
         low, high = min(factor.bounds[0], before.min()), max(factor.bounds[1], before.max())
         for run in np.flatnonzero(differs).tolist():
-            words = f"is {factor.shown(now[run])} in run {actual.number[run]}, where the plan has {factor.shown(before[rows[run]])}."
+            made, meant = factor.shown(now[run]), factor.shown(before[rows[run]])
+            words = f"is {made} in run {actual.number[run]}, where the plan has {meant}."
             far = not low - (high - low) / 2 <= now[run] <= high + (high - low) / 2
             advice = (
                 " It is used, but lies far outside the planned range: check it." if far else " The actual one is used."
@@ -89,6 +92,15 @@ def _shuffled(planned: Runs, rows: IntArray, actual: Runs, changed: Mapping[str,
         f"The planned settings of {listing(moved)} stand against other run numbers. If only some columns were "
         "sorted, results no longer match their settings and the analysis is wrong: go back to an earlier copy.",
     )
+
+
+def repeated_numbers(runs: Runs, run_column: Column, kept: IntArray) -> Iterator[Problem]:
+    """For a table without a plan."""
+    again = np.setdiff1d(np.arange(len(runs)), np.unique(runs.number, return_index=True)[1]).tolist()
+    if len(again) > MOST_REPEATS:
+        yield run_column.problem(int(kept[again[0]]), f"and {len(again) - 1:,} more repeat a run number. All are kept.")
+    else:
+        yield from (run_column.problem(int(kept[run]), _REPEAT.format(runs.number[run])) for run in again)
 
 
 def not_done(runs: Runs) -> Iterator[Problem]:

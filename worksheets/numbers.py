@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from studyspec.arrays import Array
+from studyspec.factors import Transform
 from studyspec.schema import LARGEST_NUMBER
 from studyspec.wording import plain
 from worksheets.entries import Entry, Figure, Unreadable, as_entry, is_blank, is_not_detected, why_unreadable
@@ -33,7 +34,7 @@ class Notation:
 
     stated: Mark | None = None  # by the user
     elsewhere: Mark | None = None  # by the other columns of a text file, which one program wrote
-    semicolons: bool = False  # the separator that goes with decimal commas
+    commas_likely: bool = False  # the file has semicolons between its fields, or some decimal commas
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,7 @@ class Rules:
     is_result: bool = False  # bounds and pass/fail words are then allowed
     detection_limit: float | None = None
     outcomes: tuple[str, str] | None = None
+    transform: Transform | None = None
     notation: Notation = field(default_factory=Notation)
 
 
@@ -65,7 +67,7 @@ def bare_numbers(cells: Contents, notation: Notation) -> Array | None:
         values = np.array(cells, dtype=float)
     elif kinds == {str}:
         text, mark = "\n".join([cell or "" for cell in cells]), notation.stated or notation.elsewhere  # type: ignore[misc]
-        if "." in text and (mark == "," or (mark is None and notation.semicolons)):
+        if "." in text and (mark == "," or (mark is None and notation.commas_likely)):
             return None
         text = text.replace(",", ".") if mark == "," else text
         if not _BARE_NUMBERS.fullmatch(text) or text.count("\n") != len(cells) - 1:
@@ -80,6 +82,14 @@ def bare_numbers(cells: Contents, notation: Notation) -> Array | None:
 
 
 def read_numbers(cells: Contents, rules: Rules) -> Numbers:
+    numbers = _read(cells, rules)
+    if rules.transform:
+        for row in np.flatnonzero(numbers.low <= 0 if rules.transform == "log" else numbers.low < 0).tolist():
+            numbers.faults[row] = f"holds {plain(numbers.low[row])}, which has no {rules.transform}. Correct it."
+    return numbers
+
+
+def _read(cells: Contents, rules: Rules) -> Numbers:
     if (values := bare_numbers(cells, rules.notation)) is not None:
         binary = rules.outcomes and np.isin(values[~np.isnan(values)], (0, 1)).all()
         return Numbers(values, values, outcomes=rules.outcomes if binary else None)
@@ -97,17 +107,13 @@ def read_numbers(cells: Contents, rules: Rules) -> Numbers:
     return Numbers(low, high, faults, column.own_unit, column.outcomes, column.from_percent)
 
 
-def proven_mark(figures: Iterable[Figure]) -> set[Mark]:
-    return {figure.mark for figure in figures if figure.mark}
-
-
 class _Column:
     """The distinct entries of a column, and what they say of each other."""
 
     def __init__(self, entries: dict[Content, Entry | None], rules: Rules) -> None:
         self.entries, self.rules, self.from_percent = entries, rules, False
         figures = [figure for entry in entries.values() if entry for figure in entry.figures]
-        self.marks = proven_mark(figures)
+        self.marks = {figure.mark for figure in figures if figure.mark}
         self.largest = max((abs(figure.with_point) for figure in figures if not figure.doubtful), default=None)
         self.fractions = all(figure.unit or abs(figure.with_point) <= 1 for figure in figures)
         self.own_unit = None if rules.unit else _shared_unit(figures)
@@ -179,9 +185,8 @@ class _Column:
         if separator == ",":
             return None
         # A point is a decimal point unless there is some sign of decimal commas and thousands would fit in.
-        if marks:
-            return "." if self.largest is not None and not may_be_thousands else None
-        return None if notation.semicolons and may_be_thousands else "."
+        suspect = bool(marks) or notation.commas_likely
+        return None if suspect and (may_be_thousands or self.largest is None) else "."
 
     def _outcomes(self, figures: Sequence[Figure]) -> tuple[str, str] | None:
         """The words for 0 and 1, in a column that holds no other numbers."""

@@ -1,10 +1,10 @@
 """Reading a run sheet or any table of runs: the record, the right tab, the table, the roles and then the cells."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from studyspec.errors import DoeplanError, Problem, resolve
-from studyspec.runs import Runs
+from studyspec.runs import POSITION, Runs
 from studyspec.study import Study
 from studyspec.wording import listing
 from worksheets.assembly import Assembly
@@ -26,11 +26,16 @@ class Contents:
 
 
 def read_book(book: Book, request: Request, study: Study | None = None, planned: Runs | None = None) -> Contents:
-    """The runs, or a refusal that lists every faulty cell. `study` or `planned` stands in for a record."""
+    """The runs, or a refusal that lists every faulty cell. `planned` stands in for a record."""
     remarks: list[Problem] = []
-    record = None if study or planned else _record(book, request, remarks)
+    record = _record(book, remarks, optional=bool(study or request.response))
     planned = record.plan.runs if record else planned
-    slots = slots_of(planned) if planned else list(study_slots(study)) if study else []
+    if study and planned and list(study.factors.items()) == list(planned.study.factors.items()):
+        planned = replace(planned, study=study)
+    elif study and planned:
+        remarks.append(Problem(None, "The study's factors are not those of the plan, so the plan is set aside."))
+        record = planned = None
+    slots = slots_of(planned) if planned else _expected(study) if study else []
     table = _table(book, request, slots, remarks)
     casting = Casting(table, request, slots)
     assembly = Assembly(table, casting.parts(), planned.study if planned else study, planned)
@@ -39,11 +44,18 @@ def read_book(book: Book, request: Request, study: Study | None = None, planned:
     return Contents(runs=runs, record=record, parts=assembly.parts, problems=problems)
 
 
-def _record(book: Book, request: Request, remarks: list[Problem]) -> Record | None:
+def _expected(study: Study) -> list[Slot]:
+    """The study's own columns, and those that its design may have added."""
+    design, slots = study.design, list(study_slots(study))
+    slots += [Slot(Role.BLOCK, design.block_name, design.block_name)]
+    return slots + [Slot(Role.POSITION, POSITION, POSITION)] * (design.type == "balanced-order")
+
+
+def _record(book: Book, remarks: list[Problem], *, optional: bool) -> Record | None:
     try:
         return read_record(book)
     except UnusableRecord as error:
-        if not request.response:
+        if not optional:
             raise DoeplanError(
                 f"{book.name}: {error.summary} To read its runs all the same, give the study file with --study, "
                 "or name the responses with --response."

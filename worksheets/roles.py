@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from studyspec.errors import DoeplanError, Problem, suggestion
 from studyspec.model import INTERCEPT
@@ -12,11 +13,10 @@ from studyspec.schema import LONGEST_NAME
 from studyspec.study import RUN_KEYS
 from studyspec.wording import listing
 from worksheets import headers
-from worksheets.entries import is_blank, is_date
-from worksheets.grid import Mark, text_of
+from worksheets.entries import is_date
+from worksheets.grid import Content, Mark, text_of
 from worksheets.headers import fold, key_of, same_unit
 from worksheets.labels import listed
-from worksheets.numbers import bare_numbers
 from worksheets.slots import NOTES, RUN, WHOLE_PLOT, Role, Slot
 from worksheets.tables import SAMPLE, Column, Table, spellings
 
@@ -129,7 +129,7 @@ class Casting:
                 for column, name in self._named(word, option):
                     self._claim(named, column, option)
                     if column not in self._parts or self._parts[column].role is not role:
-                        self._parts[column] = Part(column, role, name)
+                        self._parts[column] = Part(column, role, name, labels=column.categorical)
                     responses += [self._parts[column].name] * (role is Role.RESPONSE)
             if getattr(request, option) and role is not Role.BLOCK:
                 for column, part in self._parts.items():
@@ -182,7 +182,12 @@ class Casting:
             raise DoeplanError(
                 f'--{_flag(option)}: {self.table.source} has no column "{word:.200}". {suggestion(word, names)}'
             )
-        return [(found[0], self._name(found[0]))]
+        name = self._name(found[0])
+        # A header retyped in capitals does not rename the result that a script asks for.
+        retyped = (
+            fold(word) == fold(name) and (name.isupper() or name.islower()) and word not in (word.upper(), word.lower())
+        )
+        return [(found[0], word.strip() if retyped and fold(word) not in ("run", "notes", "intercept") else name)]
 
     def _customary(self, column: Column) -> Part | None:
         """The part that a column has in the tables of doeplan, Minitab, JMP and Design-Expert."""
@@ -212,25 +217,25 @@ class Casting:
 
     def _leftover(self, column: Column) -> Part:
         name, key, count = self._name(column), self._keys[column], int(column.filled.sum())
+        mostly_empty, mend = 2 * count <= self.table.size, ""
         if not column.header:
             why = "it has no header"
+            is_index = column is self.table.columns[0] and _tells_rows_apart(column)  # as pandas and R write it
+            mend = "" if mostly_empty or is_index or self.slots else "Give it one if it is a factor."
         elif self.slots:
             why = "not in the study"
-        elif _is_bookkeeping(column, key, self.table):
-            why = "bookkeeping"
         elif self.request.factor or column.banner.startswith("response "):
             why = f"not named by --{'factor' if self.request.factor else 'response'}"
-        elif 2 * count <= self.table.size and not column.merged:
-            why = "it is mostly empty" if count else "it is empty"
+        elif _is_bookkeeping(column, key, self.table):
+            why = "bookkeeping"
+        elif _holds_dates(column):
+            why = "it holds dates"
+            mend = "" if headers.CALENDAR.search(key) else "If Excel made them of numbers, type those again."
+        elif mostly_empty and not column.merged:
+            why, mend = ("it is mostly empty", "Fill it in if it is a factor.") if count else ("it is empty", "")
         else:
-            return Part(column, Role.FACTOR, name)
-        if why == "it is mostly empty" or (
-            why == "it has no header"
-            and 2 * count > self.table.size
-            and not self.slots
-            and not _counts_rows(column, self.table)
-        ):
-            mend = "Fill it in if it is a factor." if column.header else "Give it one if it is a factor."
+            return Part(column, Role.FACTOR, name, labels=column.categorical)
+        if mend:
             self.remarks.append(Problem(column.place, f"{name} is left out, as {why}. {mend}"))
         return Part(column, Role.UNUSED, name, why=why)
 
@@ -288,25 +293,28 @@ def _squeezed(name: str) -> str:
 
 
 def _is_bookkeeping(column: Column, key: str, table: Table) -> bool:
-    if (
-        key in headers.BOOKKEEPING | headers.NOTE_COLUMNS
-        or key in headers.RUN_ORDER
-        or headers.STORED_FITS.fullmatch(key)
-    ):
+    if key in headers.BOOKKEEPING or key in headers.NOTE_COLUMNS or key in headers.RUN_ORDER:
         return True
     if key in headers.IDENTIFIERS:
-        return len(set(listed(column.cells))) == table.size
-    if not isinstance(column.cells, list) or bare_numbers(column.cells[:SAMPLE], table.notation) is not None:
-        return False
-    sample = [cell for cell in column.cells[:SAMPLE] if not is_blank(cell)]
+        return _tells_rows_apart(column)
+    if headers.STORED_FITS.fullmatch(key):
+        return True
+    sample = _sample(column)
     if key == "pattern":  # JMP's, as in "+−0a"; a tread pattern is a factor
-        return all(re.fullmatch(r"'?[-+−–0-9aA]+", text_of(cell)) for cell in sample)
-    texts = [cell for cell in sample if not isinstance(cell, str) or not re.search(r"^\W*\d", cell)]
-    names_each_row = len(set(texts)) == len(column.cells[:SAMPLE]) > 4 and all(isinstance(cell, str) for cell in texts)
-    dated = all(is_date(cell) and (not isinstance(cell, str) or len(cell) > 7) for cell in sample)
-    return bool(sample) and (names_each_row or dated)
+        return bool(sample) and all(re.fullmatch(r"'?[-+−–0-9aA]+", text_of(cell)) for cell in sample)
+    names = takewhile(lambda cell: isinstance(cell, str) and not re.match(r"\W*\d", cell), sample)
+    return len(set(names)) == min(table.size, SAMPLE) > 4  # a name for each row can explain nothing
 
 
-def _counts_rows(column: Column, table: Table) -> bool:
-    """Whether this is the index that pandas and R write without a header."""
-    return column is table.columns[0] and len(set(listed(column.cells))) == table.size
+def _holds_dates(column: Column) -> bool:
+    """Short text, such as 1/2, may be a level."""
+    sample = _sample(column)
+    return bool(sample) and all(is_date(cell) and len(str(cell)) > 4 for cell in sample)
+
+
+def _sample(column: Column) -> list[Content]:
+    return [cell for cell in column.cells[:SAMPLE] if cell is not None] if isinstance(column.cells, list) else []
+
+
+def _tells_rows_apart(column: Column) -> bool:
+    return len(set(listed(column.cells))) == len(column.cells)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from openpyxl import Workbook
@@ -25,7 +24,7 @@ from worksheets.tabs import INK, LINE_HEIGHT, RULE, new_tab, put, solid
 ENTRY_ROLES = (Role.RESPONSE, Role.TRIALS, Role.NOTES)
 PLANNED_FILLS, ENTRY_FILL, ENTRY_HEADER_FILL, CHANGE_FILL = ("F3F5F8", "DFE5ED"), "FFFDEB", "FFE699", "F8CBAD"
 ROW_HEIGHT = 21  # points: room for handwriting
-PORTRAIT_WIDTH = 100  # characters
+PORTRAIT_WIDTH = 110  # characters
 WIDEST_PAGE = 260  # characters; one page any wider could not be read
 LONGEST_LIST = 255  # characters in an inline validation list, and in a validation's message
 
@@ -37,6 +36,7 @@ class _Look:
     shaded: bool  # every other block or whole plot
     rule: str  # the style of the line above
     changed: bool  # a hard-to-change factor takes a new setting
+    quoted: bool  # text that would otherwise be taken for a formula; a part of the style
 
 
 def instructions(runs: Runs) -> Section:
@@ -68,19 +68,18 @@ def add_runs(book: Workbook, runs: Runs, slots: Sequence[Slot]) -> None:
     new_block, new_plot = _starts(next(iter(runs.blocks.values()), None), runs), _starts(runs.whole_plot, runs)
     shaded = (np.cumsum(new_plot if runs.whole_plot is not None else new_block) % 2 == 1).tolist()
     rules = np.where(new_block, "thick", np.where(new_plot, "medium", "thin")).tolist()
-    styles: dict[_Look, Any] = {}
+    dressed: dict[_Look, Cell] = {}
     widths = []
     for column, slot in enumerate(slots, 1):
         entries = entries_of(runs, slot)
         number_format, changes = _number_format(slot, entries), _changes(runs, slot, new_plot).tolist()
         for row, entry in enumerate(entries):
             cell = put(tab, row + 2, column, entry)
-            look = _Look(number_format, slot.role, shaded[row], rules[row], changes[row])
-            if look in styles:  # many times faster than having openpyxl look each part of the style up again
-                vars_of: Any = cell
-                vars_of._style = copy(styles[look])
+            look = _Look(number_format, slot.role, shaded[row], rules[row], changes[row], cell.quotePrefix)
+            if look in dressed:  # many times faster than having openpyxl look each part of the style up again
+                cell._style = copy(dressed[look]._style)  # type: ignore[attr-defined]
             else:
-                styles[look] = _dress(cell, look)
+                dressed[look] = _dress(cell, look)
         widths.append(_write_header(tab, column, slot, entries))
         if validation := _validation(runs, slot):
             validation.add(f"{letters(column - 1)}2:{letters(column - 1)}{len(runs) + 1}")
@@ -114,15 +113,14 @@ def _number_format(slot: Slot, entries: Sequence[Value]) -> str:
     return f"0.{'0' * decimals}######" if 0 < decimals <= 6 and not any("e" in text for text in texts) else "General"
 
 
-def _dress(cell: Cell, look: _Look) -> Any:
+def _dress(cell: Cell, look: _Look) -> Cell:
     thin, entry = Side("thin", color=RULE), look.role in ENTRY_ROLES
-    cell.border = Border(thin, thin, thin if look.rule == "thin" else Side(look.rule, color=INK))  # type: ignore[arg-type]
+    cell.border = Border(thin, thin, thin if look.rule == "thin" else Side(look.rule, color=INK), thin)  # type: ignore[arg-type]
     cell.fill = solid(CHANGE_FILL if look.changed else ENTRY_FILL if entry else PLANNED_FILLS[look.shaded])
     cell.font = Font(name="Calibri", size=11, bold=look.changed or look.role is Role.RUN)
     cell.alignment = Alignment(horizontal="left" if look.role is Role.NOTES else "center", vertical="center")
     cell.number_format = look.number_format
-    dressed: Any = cell
-    return dressed._style
+    return cell
 
 
 def _write_header(tab: Worksheet, column: int, slot: Slot, entries: Sequence[Value]) -> int:
@@ -174,7 +172,7 @@ def _set_up_page(tab: Worksheet, runs: Runs, width: int) -> None:
     tab.page_margins.top, tab.page_margins.bottom = 0.9, 0.9
     hint = "Work from top to bottom, with results in the yellow cells. If a setting differed, write in the actual one."
     if runs.study.hard_to_change:
-        hint += "\nA bold orange cell: set that factor afresh."
+        hint += " A bold orange cell: set that factor afresh."
     # In a page header, & starts a code. The space after the size keeps a name's own digits out of it.
     name = "".join(filter(str.isprintable, runs.study.name))[:80].replace("&", "&&")
     header, footer = tab.oddHeader, tab.oddFooter

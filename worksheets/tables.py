@@ -15,7 +15,7 @@ from studyspec.runs import Cells
 from worksheets.entries import as_entry, is_blank, is_date, unguarded
 from worksheets.grid import MARGIN, Content, Contents, Grid, Mark, letters, text_of
 from worksheets.headers import BANNER, fold, is_common_unit, split_unit
-from worksheets.numbers import Notation, proven_mark
+from worksheets.numbers import Notation
 
 SAMPLE = 200  # rows that show what a column is like
 _SUMMARY = re.compile(
@@ -36,6 +36,7 @@ class Column:
     cells: Contents
     addresses: Cells
     merged: Sequence[range] = ()
+    categorical: bool = False
 
     @cached_property
     def filled(self) -> BoolArray:
@@ -125,7 +126,7 @@ def table_at(grid: Grid, header_row: int, source: str, decimal: Mark | None) -> 
         for at, header in enumerate(headers)
         if header or masks[at, numbers - 1].any()
     ]
-    notation = Notation(decimal, _file_mark(columns) if grid.separator else None, grid.separator == ";")
+    notation = _notation(columns, grid.separator, decimal)
     remarks = [problem for problem in skipped.values() if problem]
     return Table(
         source=source, tab=grid.tab, columns=columns, size=len(numbers), notation=notation,
@@ -144,6 +145,7 @@ def _column(
     return Column(
         position=at, header=header, name=name or f"column {letters(at)}", unit=own_unit or unit, banner=banner,
         place=place, cells=cells, addresses=Cells(grid.prefix(at), numbers), merged=grid.merged.get(at, ()),
+        categorical=at in grid.categorical,
     )  # fmt: skip
 
 
@@ -159,6 +161,8 @@ def _is_text_row(row: list[Content] | None) -> bool:
 
 def _is_figure(cell: Content) -> bool:
     """A number or a bound. "2nd pass" and "5A" are text."""
+    if isinstance(cell, float):
+        return True
     entry = as_entry(cell)
     return entry is not None and all(figure.unit in (None, "%") for figure in entry.figures)
 
@@ -183,12 +187,14 @@ def _check_fields(grid: Grid, header_row: int, rows: IntArray, source: str) -> N
         )
 
 
-def _file_mark(columns: Sequence[Column]) -> Mark | None:
-    """The decimal mark of a text file, if its numbers agree on one."""
-    sample = {cell for column in columns for cell in column.cells[: max(20, 10 * SAMPLE // len(columns))]}
+def _notation(columns: Sequence[Column], separator: str | None, stated: Mark | None) -> Notation:
+    """A text file has one decimal mark, if its numbers agree on it. A workbook's text was typed cell by cell."""
+    sample = {cell for column in columns for cell in column.cells[: max(5, 3 * SAMPLE // len(columns))]}
     entries = [as_entry(cell) for cell in sample if isinstance(cell, str) and ("." in cell or "," in cell)]
-    marks = proven_mark(figure for entry in entries if entry for figure in entry.figures if not figure.unit)
-    return marks.pop() if len(marks) == 1 else None
+    marks = {entry.low.mark for entry in entries if entry and entry.exact and entry.low} - {None}
+    return Notation(
+        stated, next(iter(marks)) if separator and len(marks) == 1 else None, separator == ";" or "," in marks
+    )
 
 
 class _Sifter:
@@ -212,15 +218,9 @@ class _Sifter:
             return {}
         units = {at: re.sub(r"^[(\[](.+)[)\]]$", r"\1", str(cell)) for at, cell in given.items()}
         evident = {at for at, unit in units.items() if unit != given[at] or is_common_unit(unit)}
-        if units.keys() & self.numeric and (
-            units.keys() <= self.numeric
-            or len(evident & self.numeric) > 1
-            or (evident == units.keys()
-            and len(evident) > 1
-            and len(self.numeric) > 1)
-        ):
-            return units
-        return {}
+        # Over a column of labels, a word may be a level, and the words beside it mistyped numbers.
+        over_numbers = units.keys() & self.numeric
+        return units if over_numbers and (units.keys() == over_numbers or len(evident & over_numbers) > 1) else {}
 
     def other_rows(self, headers: Sequence[str]) -> Iterator[tuple[int, Problem | None]]:
         """The rows that are not runs, each with the remark that it deserves."""
@@ -235,21 +235,23 @@ class _Sifter:
         last_run = max(
             (index for index, label in enumerate(labels) if label not in summaries and counts[index] > 1), default=-1
         )
-        for index, (row, at, label) in enumerate(zip(self.rows.tolist(), leading.tolist(), labels, strict=True)):
-            place = None
-            if label in worded and label == headers[at] and self._repeats(row, headers):
+        suspects = (counts == 1) | np.array([label in worded for label in labels])
+        suspects[-3:] = True
+        for index in np.flatnonzero(suspects).tolist():
+            row, at, label = int(self.rows[index]), int(leading[index]), labels[index]
+            if label == headers[at] and self._repeats(row, headers):
                 yield row, None
-            elif label in summaries and self._is_summary(row, at, index > last_run, uses):
-                place, words = self.grid.address(row, at), f'starts with "{label}", so it is not read as a run'
-            elif counts[index] == 1 and self._is_remark(row, at, label, index > last_run):
-                place, words = (
-                    self.grid.address(row, at),
-                    f'holds only "{text_of(label):.60}", so it is not read as a run',
-                )
+                continue
+            if label in summaries and self._is_summary(row, at, index > last_run, uses):
+                reason = f'starts with "{label}"'
+            elif counts[index] == 1 and self._is_remark(at, label, index > last_run and uses[label] == 1):
+                reason = f'holds only "{text_of(label):.60}"'
             elif index >= len(labels) - 3 and self._is_unlabelled_summary(index):
-                place, words = self.grid.address(row, at), "holds its columns' averages or totals, so it is not a run"
-            if place:
-                yield row, Problem(place, f"The row of {place} {words}.")
+                reason = "holds its columns' averages or totals"
+            else:
+                continue
+            place = self.grid.address(row, at)
+            yield row, Problem(place, f"The row of {place} {reason}, so it is not read as a run.")
 
     def _repeats(self, row: int, headers: Sequence[str]) -> bool:
         return all(fold(text_of(self.grid.columns[at][row])) == fold(headers[at]) for at in self.headed)
@@ -263,10 +265,10 @@ class _Sifter:
         apart = not self.masks[:, row - 1].any() or max(uses.values()) > 2 or gaps > 0
         return trailing and uses[label] == 1 and len(str(label)) > 1 and (apart or self._sums_up(row))
 
-    def _is_remark(self, row: int, at: int, label: Content, trailing: bool) -> bool:
+    def _is_remark(self, at: int, label: Content, is_footnote: bool) -> bool:
         if len(self.headed) == 1 or not (isinstance(label, str) or is_date(label)) or _is_figure(label):
             return False
-        return (at == self.headed[0] and at in self.numeric) or (trailing and self.grid.columns[at].count(label) == 1)  # type: ignore[union-attr]
+        return is_footnote or (at == self.headed[0] and at in self.numeric)
 
     def _is_unlabelled_summary(self, index: int) -> bool:
         row = int(self.rows[index])

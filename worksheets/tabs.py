@@ -4,6 +4,7 @@ import io
 import math
 import re
 from collections.abc import Iterable, Mapping
+from textwrap import wrap
 
 import numpy as np
 from openpyxl import Workbook
@@ -101,7 +102,7 @@ def add_sections(book: Workbook, title: str, sections: Iterable[Section]) -> Wor
             cell.font, cell.alignment = font, Alignment(wrap_text=True, vertical="top")
             tab.merge_cells(start_row=row, end_row=row, start_column=1, end_column=span)
             # No spreadsheet program fits a merged cell's height to its text.
-            lines = sum(math.ceil(len(line) / sum(widths[:span])) or 1 for line in paragraph.split("\n"))
+            lines = _lines(paragraph, int(1.08 * sum(widths[:span])))  # letters are narrower than digits
             tab.row_dimensions[row].height = min(lines * LINE_HEIGHT + 2, TALLEST_ROW)
             row += 1
         return row
@@ -110,10 +111,14 @@ def add_sections(book: Workbook, title: str, sections: Iterable[Section]) -> Wor
     for section in listed:
         put(tab, row, 1, section.title).font = Font(name="Calibri", size=13, bold=True, color=INK)
         row = write_prose(row + 1, section.text, Font(name="Calibri", size=11))
-        row = _write_table(tab, row, section) if section.rows else row
+        row = _write_table(tab, row, section, widths) if section.rows else row
         row = write_prose(row, filter(None, [section.hint]), Font(name="Calibri", size=10, italic=True, color=MUTED))
         row = write_prose(row, section.code.splitlines(), Font(name="Consolas", size=10)) + 1
     return tab
+
+
+def _lines(text: str, width: int) -> int:
+    return sum(len(wrap(line, width)) if len(line) > width else 1 for line in text[:5000].split("\n"))
 
 
 def _column_widths(sections: list[Section]) -> list[int]:
@@ -128,7 +133,11 @@ def _column_widths(sections: list[Section]) -> list[int]:
     return [*widths.values(), *([spare] if spare > 0 else [])]
 
 
-def _write_table(tab: Worksheet, top: int, section: Section) -> int:
+def _write_table(tab: Worksheet, top: int, section: Section, widths: list[int]) -> int:
+    for row, values in enumerate([section.columns, *section.rows], top):
+        texts = [(value, width) for value, width in zip(values, widths, strict=False) if isinstance(value, str)]
+        if (lines := max((_lines(text, width - 1) for text, width in texts), default=1)) > 1:
+            tab.row_dimensions[row].height = min(lines * LINE_HEIGHT + 2, TALLEST_ROW)
     bold, fill, rule = Font(name="Calibri", bold=True), solid(PALE), Border(bottom=Side("thin", color=RULE))
     for column, name in enumerate(section.columns):
         side = "right" if section.is_numeric(column) else "left"

@@ -46,7 +46,7 @@ def _holds_entries(path: Path, coming: Plan | None) -> bool:
         book = open_book(content, path.name)
         record = read_record(book)
         return not book.is_output and any(
-            _tab_has_entries(book, tab, record and record.plan, coming) for tab in book.tabs
+            _tab_has_entries(book, tab, record.plan if record else None, coming) for tab in book.tabs
         )
     except DoeplanError:
         return True

@@ -11,7 +11,7 @@ from doeplan.api.result import Result
 from doeplan.api.sheets import Sheet, SheetSource, TableOptions, load_sheet
 from doeplan.api.shortfall import Shortfall, shortfalls
 from studyspec.sections import Section, Setting, Value
-from studyspec.wording import counted, listing
+from studyspec.wording import counted
 from worksheets.slots import Role, entries_of, slots_of
 
 if TYPE_CHECKING:
@@ -59,17 +59,13 @@ class Reading(Result):
         return [*sections, self._table()]
 
     def _finding(self) -> list[str]:
-        runs, plan = self.sheet.runs, self.sheet.plan
+        runs, plan, problems = self.sheet.runs, self.sheet.plan, self.sheet.problems
         text = [f"{plan.study.name}. {plan.title}, {counted(len(plan.runs), 'run')}."] if plan else []
         if not runs.results:
             return [*text, f"{counted(len(runs), 'run')}. To analyze them, name a column of results with --response."]
         done = int(np.any([results.present for results in runs.results.values()], axis=0).sum())
-        remarks = f"There {'is 1 remark' if len(self.sheet.problems) == 1 else f'are {len(self.sheet.problems):,} remarks'} below."
-        text.append(
-            f"Results for {done:,} of {counted(len(runs), 'run')}. {remarks if self.sheet.problems else 'No problems found.'}"
-        )
-        if repeated := [name for name, results in runs.results.items() if results.readings]:
-            text.append(f"To study the scatter of the readings of {listing(repeated)} too, add --log-sd and its name.")
+        remarks = f"See the {counted(len(problems), 'remark')} below." if problems else "No problems found."
+        text.append(f"Results for {done:,} of {counted(len(runs), 'run')}. {remarks}")
         return text
 
     def _table(self) -> Section:

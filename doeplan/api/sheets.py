@@ -18,7 +18,7 @@ from worksheets.files import read_bytes, write_bytes
 from worksheets.grid import LARGEST_FILE, Book, Mark
 from worksheets.reading import read_book
 from worksheets.record import plan_identity
-from worksheets.roles import Part, Request
+from worksheets.roles import LOG_SD, Part, Request
 from worksheets.slots import Role, entries_of, slots_of
 from worksheets.sources import open_book
 from worksheets.sources.memory import columns_grid, frame_grid, records_grid
@@ -92,14 +92,25 @@ class Sheet:
     def sections(self, *, full: bool = False) -> list[Section]:
         """Which column got which role, and the remarks: in brief, or in `full`."""
         if not full:
-            text = [self._roles_in_brief()] if self.parts else []
+            text = [self._roles_in_brief(), *self._offers()] if self.parts else []
             return [Section(title="How the sheet was read", text=[*text, *self._first_remarks()])] * bool(text)
         rows = [(part.column.header or part.column.name, str(part.role), self._detail(part)) for part in self.parts]
-        sections = [Section(title="Columns", columns=("Column", "Role", "Read as"), rows=rows)] * bool(rows)
+        sections = [
+            Section(title="Columns", columns=("Column", "Role", "Read as"), rows=rows, hint=" ".join(self._offers()))
+        ]
+        sections *= bool(rows)
         if self.problems:
             title = "Planned against actual" if self.plan else "Remarks"
             sections.append(Section(title=title, text=[problem.message for problem in self.problems[:500]]))
         return sections
+
+    def _offers(self) -> list[str]:
+        repeated = [name for name, results in self.runs.results.items() if results.readings]
+        return [
+            f'To analyze the scatter of the readings too, add --log-sd "{name}".'
+            for name in repeated
+            if LOG_SD.format(name) not in self.runs.results
+        ]
 
     def _first_remarks(self) -> list[str]:
         shown, rest = self.problems[:MOST_WARNINGS], len(self.problems) - MOST_WARNINGS
@@ -221,10 +232,10 @@ def _read(book: Book, options: TableOptions, path: Path | None, planned: Runs | 
     return Sheet(
         name=book.name,
         runs=contents.runs,
-        plan=contents.record and contents.record.plan,
+        plan=contents.record.plan if contents.record else None,
         problems=tuple(contents.problems),
         path=path,
-        stamp=contents.record and contents.record.stamp,
+        stamp=contents.record.stamp if contents.record else None,
         parts=contents.parts,
         origin=(book, options),
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from studyspec.aliasing import alias_chains, estimable_terms
-from studyspec.arrays import Array, IntArray
+from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.model import Model
 from studyspec.runs import Plan, Runs
 from studyspec.terms import Term
@@ -36,7 +36,8 @@ class Shortfall:
     def sentences(self) -> Iterator[str]:
         start = f"With the {counted(self.n_runs, 'run')} of {listing(self.responses)},"
         if self.lost:
-            yield f"{start} {listing(term.name for term in self.lost)} can no longer be estimated beside the other terms."
+            names = listing(term.name for term in self.lost)
+            yield f"{start} {names} can no longer be estimated beside the other terms."
         else:
             wider = self.widening is not None and self.widening > NOTICEABLE
             loss = f", with standard errors up to {self.widening - 1:.0%} larger" if self.widening and wider else ""
@@ -83,7 +84,7 @@ def shortfalls(plan: Plan, actual: Runs) -> list[Shortfall]:
     return found
 
 
-def _shortfall(plan: Plan, done: Runs, wanting: IntArray, undone: Any, responses: tuple[str, ...]) -> Shortfall:
+def _shortfall(plan: Plan, done: Runs, wanting: IntArray, undone: BoolArray, responses: tuple[str, ...]) -> Shortfall:
     planned = plan.runs
     model = plan.model.with_terms(estimable_terms(plan.model, planned.points, planned.nuisance_matrix()))
     kept = estimable_terms(model, done.points, done.nuisance_matrix())
@@ -115,7 +116,7 @@ def _variances(model: Model, matrix: Array) -> Array:
 
 
 def _best_to_redo(
-    model: Model, planned: Runs, done: Runs, wanting: IntArray, undone: Any
+    model: Model, planned: Runs, done: Runs, wanting: IntArray, undone: BoolArray
 ) -> tuple[tuple[int, ...], int]:
     """Sequential D-optimal choice (Dykstra 1971): each time, the run whose prediction is least certain.
 

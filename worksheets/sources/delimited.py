@@ -8,10 +8,11 @@ from itertools import islice, zip_longest
 
 from studyspec.errors import DoeplanError
 from worksheets.files import decode
-from worksheets.grid import MARGIN, MOST_ROWS, Book, Grid, check_extent, cleaned
+from worksheets.grid import MARGIN, MOST_CELLS, MOST_ROWS, Book, Grid, check_extent, cleaned
 
 SEPARATORS = "\t;|,"  # in order of preference, since a comma may also be the decimal mark
 LINES_SAMPLED = 200
+NARROW = MOST_CELLS // MOST_ROWS
 _STATED_SEPARATOR = re.compile(r'"?sep=(.)"?\r?(?=\n)')
 
 
@@ -20,23 +21,28 @@ def open_delimited(content: bytes, name: str) -> Book:
     if stated := _STATED_SEPARATOR.match(text):
         text = text[stated.end() :]
     separator = stated[1] if stated else _separator(text)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    lines = io.StringIO(text, newline="").readlines()
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[list[str]] = []
-    height = width = 0
+    height = width = line = 0
     try:
         for row in reader:
+            if reader.line_num > line + 1:  # a note on several lines, or a stray quote that is swallowing runs
+                list(csv.reader(lines[line : reader.line_num], delimiter=separator, skipinitialspace=True, strict=True))
+            line = reader.line_num
             if not any(row):
                 row.clear()
             else:
                 while len(row) > MARGIN and not row[-1]:  # a spreadsheet may pad each line to its last column
                     row.pop()
                 height, width = len(rows) + 1, max(width, len(row))
-                check_extent(name, None, height, width)
+                if height > MOST_ROWS or width > NARROW:
+                    check_extent(name, None, height, width)
             if len(rows) <= MOST_ROWS + MARGIN:
                 rows.append(row)
     except csv.Error:
         raise DoeplanError(
-            f'{name} cannot be read from line {len(rows) + 1}: a quotation mark (") is never closed. Mend it.'
+            f'{name} cannot be read from line {line + 1}: a quotation mark (") is never closed. Mend it.'
         ) from None
     del rows[height:]
     columns = [cleaned(list(column)) for column in zip_longest(*rows, fillvalue="")]

@@ -1,6 +1,7 @@
 """DataFrames, columns and records."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,8 +18,9 @@ def frame_grid(frame: "pd.DataFrame") -> Grid:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" and dtype != np.float32 for dtype in set(frame.dtypes)):
-        return _grid(frame.columns, list(np.array(frame.to_numpy(dtype=float).T, order="C")))
-    return _grid(frame.columns, [_contents(column) for _, column in frame.items()])
+        return _grid(frame.columns, list(frame.to_numpy(dtype=float, copy=True).T))
+    categorical = frozenset(at for at, dtype in enumerate(frame.dtypes) if dtype.name == "category")
+    return replace(_grid(frame.columns, [_contents(column) for _, column in frame.items()]), categorical=categorical)
 
 
 def columns_grid(columns: Mapping[Any, Any]) -> Grid:
@@ -51,8 +53,6 @@ def _contents(values: Any) -> Contents:
         # Through text, so that a single-precision 0.1 does not become 0.10000000149.
         return np.array(np.asarray(values).astype(str) if dtype == np.float32 else values, dtype=float)
     if hasattr(values, "isna"):
-        if getattr(dtype, "name", "") == "category":  # its numbers are labels, which this spelling keeps them
-            values = values.cat.rename_categories(lambda level: level if isinstance(level, str) else f'="{level}"')
         values = values.to_numpy(dtype=object, na_value=None)
     return cleaned([_typed(value) for value in values])
 

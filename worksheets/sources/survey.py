@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 class Survey:
     """Cells are (row, column), from 0."""
 
-    height: int = 0  # of the cells that hold something; calamine allots memory for the whole rectangle
+    height: int = 0  # as far as it was measured; calamine allots memory for the whole rectangle of filled cells
     width: int = 0
     percents: list[tuple[int, int]] = field(default_factory=list)
     uncalculated: list[tuple[int, int]] = field(default_factory=list)

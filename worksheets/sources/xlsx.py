@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from string import ascii_letters, digits
 from xml.etree.ElementTree import Element, fromstring
 from zipfile import ZipFile
 
@@ -19,7 +20,8 @@ LARGEST_INDEX = 30_000_000  # bytes in the list of tabs or of styles
 BUILT_IN_PERCENTS = {"9", "10"}
 
 _PREFIX = re.compile(rb"<(\w+:)?sheetData\b")
-_FILLED = re.compile(rb""" r=["']([A-Za-z]+)(\d+)["'][^>/]*>(?!</)""")
+_FILLED = re.compile(rb"""r=["']([A-Za-z]+\d+)["'][^>/]*>(?!</)""")
+_OUTLYING = re.compile(rb"""r=["'][A-Za-z](?:[A-Za-z]+\d+|[2-9]\d{5}|\d{7,})["'][^>/]*>(?!</)""")
 _REFERENCE = re.compile(rb"""\sr=["']([A-Za-z]+)(\d+)""")
 _MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)""")
 
@@ -45,12 +47,17 @@ class Package:
 
     def survey(self, tab: str) -> tuple[Survey, dict[str, bytes]]:
         """The survey, and the parts that calamine needs, without the stretches of rows that are only formatted."""
-        survey, kept, prefix, size = Survey(), [], b"", 0
+        survey, kept, prefix, size = Survey(), list[bytes](), b"", 0
+        measuring = False  # a table within column Z and the limit on rows needs no closer look
         for chunk in self._chunks(self.tabs[tab]):
             if opening := _PREFIX.search(chunk, 0, CHUNK if not kept else 0):
                 prefix = opening[1] or b""
-            if any(b"<" + prefix + tag in chunk for tag in (b"v>", b"v ", b"is>", b"f>", b"f ")):
-                self._survey_rows(chunk, prefix, survey)
+            if b"</" + prefix + b"c>" in chunk:
+                self._find_marks(chunk, prefix, survey)
+                if measuring or _OUTLYING.search(chunk):
+                    for xml in [chunk] if measuring else [*kept, chunk]:
+                        _measure(xml, survey)
+                    measuring = True
                 check_extent(self._name, tab, survey.height, survey.width)
             elif chunk.lstrip().startswith(b"<" + prefix + b"row") and chunk.endswith((b"row>", b"/>")):
                 continue
@@ -61,11 +68,7 @@ class Package:
             survey.merged[_column(column)].append(range(int(top) - 1, int(bottom)))
         return survey, {**self._shared_parts, self.tabs[tab]: b"".join(kept)}
 
-    def _survey_rows(self, xml: bytes, prefix: bytes, survey: Survey) -> None:
-        if filled := _FILLED.findall(xml):
-            columns, rows = zip(*filled, strict=True)
-            survey.width = max(survey.width, 1 + max(map(_column, set(columns))))
-            survey.height = max(survey.height, *map(int, set(rows)))
+    def _find_marks(self, xml: bytes, prefix: bytes, survey: Survey) -> None:
         cell, formula, value = (b"<" + prefix + tag for tag in (b"c", b"f", b"v"))
         if self._percent_styles:
             styled = cell + rb"""(\s[^>]*?\bs=["'](?:%b)["'][^>/]*)>""" % b"|".join(self._percent_styles)
@@ -75,7 +78,9 @@ class Package:
             no_value = rb"(?P<empty>%b\s*/>|%b></[^>]*>)?\s*</" % (value, value)
             for found in re.finditer(cell + rb"(\s[^>]*)>\s*" + whole_formula + no_value, xml):
                 if not (found["empty"] and re.search(rb"""\bt=["']str""", found[1])):  # else its result is ""
-                    survey.uncalculated.append(self._place(found[1]))
+                    row, column = self._place(found[1])
+                    survey.uncalculated.append((row, column))
+                    survey.height, survey.width = max(survey.height, row + 1), max(survey.width, column + 1)
 
     def _place(self, attributes: bytes) -> tuple[int, int]:
         if (found := _REFERENCE.search(attributes)) is None:
@@ -127,6 +132,12 @@ class Package:
 
     def _too_large(self) -> DoeplanError:
         return DoeplanError(f"{self._name} unpacks to more than the limit. Copy the runs to a new file.")
+
+
+def _measure(xml: bytes, survey: Survey) -> None:
+    if cells := b" ".join(_FILLED.findall(xml)):
+        survey.width = max(survey.width, 1 + max(map(_column, set(cells.translate(None, digits.encode()).split()))))
+        survey.height = max(survey.height, *map(int, set(cells.translate(None, ascii_letters.encode()).split())))
 
 
 def _column(letters: bytes) -> int:

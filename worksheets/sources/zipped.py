@@ -50,8 +50,10 @@ def _refusing_damage(name: str) -> Iterator[None]:
         yield
     except DoeplanError:
         raise
-    except _DAMAGE:
-        raise damaged(name) from None
+    except BaseException as error:
+        if isinstance(error, _DAMAGE) or type(error).__name__ == "PanicException":  # calamine's cannot be imported
+            raise damaged(name) from None
+        raise
 
 
 def _calamine(parts: dict[str, bytes]) -> CalamineWorkbook:

@@ -1,0 +1,90 @@
+"""Large, far-flung and damaged files."""
+
+import io
+import random
+import re
+import zipfile
+
+import pytest
+
+from doeplan.api.sheets import Upload, load_sheet
+from studyspec.errors import DoeplanError
+from worksheets.sources import zipped
+
+RUNS_PART = "xl/worksheets/sheet1.xml"
+
+
+def edited(upload, change, part=RUNS_PART):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(upload.content)) as source, zipfile.ZipFile(buffer, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, change(source.read(name)) if name == part else source.read(name))
+    return Upload(upload.name, buffer.getvalue())
+
+
+def test_formatting_down_to_the_last_row(lab):
+    rows = b"".join(b'<row r="%d"><c r="A%d" s="1"/></row>' % (row, row) for row in range(10, 1_048_577, 2))
+    upload = edited(lab.upload(), lambda xml: xml.replace(b"</sheetData>", rows + b"</sheetData>"))
+    assert load_sheet(upload).runs.records() == lab.truth
+
+
+@pytest.mark.parametrize("cell", ["XFD1048576", "A1048576", "XFD2", "SF90000"])
+def test_a_far_away_entry_is_refused_by_address(lab, cell):
+    lab.tab[cell] = "x"
+    assert all(part in lab.refusal().problems[0].place for part in re.findall(r"[A-Z]{2,}|\d{2,}", cell))
+
+
+def test_a_far_away_entry_on_another_tab_does_not_matter(lab):
+    lab.book.create_sheet("Scratch")["XFD1048576"] = "x"
+    assert lab.read().runs.records() == lab.truth
+
+
+def test_unpacked_size_is_capped(lab, monkeypatch):
+    monkeypatch.setattr(zipped, "LARGEST_UNPACKED", 10_000)
+    assert "unpacks to over" in str(lab.refusal())
+
+
+def test_repeated_cells_in_ods_are_counted_before_they_are_made():
+    cell = '<table:table-cell table:number-columns-repeated="16384" office:value-type="float" office:value="1"/>'
+    row = f'<table:table-row table:number-rows-repeated="1048576">{cell}</table:table-row>'
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name in ("mimetype", "META-INF/manifest.xml", "content.xml"):
+            archive.writestr(name, f'<table:table table:name="T">{row}</table:table>')
+    with pytest.raises(DoeplanError, match="over the limit"):
+        load_sheet(Upload("runs.ods", buffer.getvalue()))
+
+
+@pytest.mark.parametrize("text", ["X,Y\n" + "1,2\n" * 201_000, "x," * 700 + "y\n"], ids=["long", "wide"])
+def test_text_files_have_the_same_limits(read_text, text):
+    with pytest.raises(DoeplanError, match="over the limit"):
+        read_text(text)
+
+
+def test_xml_with_a_namespace_prefix(lab):
+    lab.tab["E2"], lab.tab["E2"].number_format, lab.tab["F3"] = 0.6075, "0%", "=1+1"
+    upload = edited(lab.upload(), lambda xml: re.sub(rb"<(/?)(?=\w)", rb"<\1x:", xml).replace(b"xmlns=", b"xmlns:x="))
+    assert load_sheet(upload, response="Yield").runs.results["Yield"].low[0] == 60.75
+    with pytest.raises(DoeplanError, match="never calculated"):
+        load_sheet(upload)
+
+
+def test_damage_gives_a_refusal_and_never_a_crash(lab):
+    upload, rng = lab.upload(), random.Random(1)
+
+    def garble(content):
+        at = rng.randrange(len(content))
+        return (
+            content[:at] + rng.choice([b"", b"9", b"<", b"99999999999", b"-"]) + content[at + rng.choice([0, 1, 9]) :]
+        )
+
+    parts = [RUNS_PART] * 4 + ["xl/workbook.xml", "xl/styles.xml", "xl/worksheets/sheet3.xml"]
+    damaged = [edited(upload, garble, part) for part in parts * 20]
+    damaged += [Upload("runs.xlsx", content) for content in (upload.content[:3000], b"\xd0\xcf\x11\xe0" * 300, b"\0\1")]
+    refused = 0
+    for file in damaged:
+        try:
+            load_sheet(file)
+        except DoeplanError:
+            refused += 1
+    assert 3 < refused < len(damaged)
