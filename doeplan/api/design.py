@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from doeplan.api.evaluate import Evaluation
 
 FilePath = str | os.PathLike[str]
+TEXT_SHEETS = (".csv", ".tsv")
 
 
 class Design(Result):
@@ -120,7 +121,7 @@ def design(
     """
     specified = study_from(study, {**options, "runs": runs})
     effect_of(specified, effect_size)
-    check_outputs(study, overwrite, {"-o": (output, ".xlsx", ".csv"), "--save": (save, ".toml")})
+    check_outputs(study, overwrite, {"-o": (output, ".xlsx", *TEXT_SHEETS), "--save": (save, ".toml")})
     result = Design(plan_of(specified, effect_size, progress), effect_size)
     if output is not None:
         result.save(output, overwrite=overwrite)
@@ -146,5 +147,5 @@ def check_outputs(source: object, overwrite: bool, outputs: Mapping[str, tuple[A
 
             if Path(path).suffix.lower() not in endings:
                 raise DoeplanError(f"{option} {path}: the name should end in {' or '.join(endings)}.")
-            inputs = [Path(source)] if isinstance(source, str | os.PathLike) else []
-            check_target(Path(path), *inputs, overwrite=overwrite)
+            if Path(path).suffix.lower() not in TEXT_SHEETS:  # only the plan can tell whether one of those is filled in
+                check_target(Path(path), source, overwrite=overwrite)

@@ -107,6 +107,12 @@ def _factor(text: str) -> tuple[str, dict[str, Any]]:
         raise DoeplanError(f'--factor "{text:.80}" cannot be read. Write it {_FACTOR_FORMS}; decimals take a point.')
     if ".." in settings:
         return name, table | {"low": numbers[0], "high": numbers[1]}
+    words = [part for part in parts if not _NUMBER.fullmatch(part)]
+    if len(numbers) > len(words) and (typos := [word for word in words if word[:1].isdigit() and not word.isdigit()]):
+        raise DoeplanError(
+            f'--factor "{text:.80}": "{typos[0]:.20}" is not a number, as the other levels are. Correct it, or list '
+            "the levels as quoted labels in a study file."
+        )
     return name, table | {"levels": numbers if len(numbers) == len(parts) else parts}
 
 

@@ -13,6 +13,7 @@ POWER_TITLE = "Power by term"
 OVERLAP_TITLE = "Effects that overlap"
 PRECISION_TITLE = "Precision"
 
+MOST_ALIKE = 12
 MOST_CHAINS = 40
 MOST_IN_CHAIN = 8
 WORTH_SHOWING = 0.1  # a correlation or share; below it an overlap changes no decision
@@ -133,14 +134,15 @@ def power_section(quality: Quality) -> Section:
     effect = quality.effect
     scale = None if effect.rates else effect.noise_sd or 1
     unit = "noise SDs" if effect.noise_sd is None else effect.unit or effect.response
-    rows: list[list[Value]] = []
+    figures: dict[Term, list[Value]] = {}
     for term, power in quality.power.items():
         if test := quality.tests.get(term):
             detectable = test.detectable()
             least = float(number(detectable * scale, 3)) if detectable and scale else None
-            rows.append([term.name, percent(power), least, round(test.den_df, 1), round(quality.vif[term], 2)])
+            figures[term] = [percent(power), least, round(test.den_df, 1), round(quality.vif[term], 2)]
         else:
-            rows.append([term.name, "not estimable", None, None, None])
+            figures[term] = ["not estimable", None, None, None]
+    rows = _term_rows(figures)
     hint = (
         f"Power is the chance that a test at {ALPHA:.0%} finds {effect}. Detectable is the least change that is found "
         f"{WANTED_POWER:.0%} of the time. VIF is 1 where a term overlaps no other."
@@ -155,6 +157,21 @@ def power_section(quality: Quality) -> Section:
     if scale is None:
         columns, rows = columns[:2] + columns[3:], [row[:2] + row[3:] for row in rows]
     return Section(title=POWER_TITLE, columns=columns, rows=rows, hint=hint)
+
+
+def _term_rows(figures: dict[Term, list[Value]]) -> list[list[Value]]:
+    """A row for each term, but one for all of a numerous kind whose figures are the same."""
+    kinds: dict[str, list[Term]] = {}
+    for term in figures:
+        kind = "main effects" if len(term) == 1 else "squares" if len(set(term)) == 1 else "interactions"
+        kinds.setdefault(kind, []).append(term)
+    rows: list[list[Value]] = []
+    for kind, terms in kinds.items():
+        if len(terms) > MOST_ALIKE and all(figures[term] == figures[terms[0]] for term in terms):
+            rows.append([f"Each of the {len(terms)} {kind}", *figures[terms[0]]])
+        else:
+            rows += [[term.name, *figures[term]] for term in terms]
+    return rows
 
 
 def alias_sections(quality: Quality) -> list[Section]:
@@ -195,10 +212,13 @@ def detail_sections(quality: Quality) -> list[Section]:
         hint = "0 is no overlap. At 1 the two cannot be told apart."
         columns = ["Main effect", "Closest other effect", "Correlation"]
         sections.append(Section(title=OVERLAP_TITLE, columns=columns, rows=partial, hint=hint))
+    elif quality.overlap.largest is not None and len(quality.model.factors) > 1:
+        sections.append(Section(title=OVERLAP_TITLE, text=["No main effect overlaps another effect in part."]))
     if precision := quality.precision:
+        ceiling = f"; these factors' levels allow {quality.d_ceiling:.3g} at most" * (quality.d_ceiling < 1)
         figures = [
             ("Error df", quality.error_df, f"Runs left to measure the noise; {quality.pure_error_df} from repeats"),
-            ("D efficiency", quality.d_efficiency, "Joint precision of the coefficients, per run"),
+            ("D efficiency", quality.d_efficiency, f"Joint precision of the coefficients, per run{ceiling}"),
             ("A efficiency", quality.a_efficiency, "Average precision of the coefficients, per run"),
             ("G efficiency", quality.g_efficiency, "Precision of the worst prediction, per run"),
             ("Average variance", precision.average, "Of a prediction, as a share of one run's variance"),

@@ -12,12 +12,24 @@ from studyspec.runs import Runs
 from studyspec.terms import Term
 
 TOLERANCE = 1e-7
+WELL_CONDITIONED = 1e-5  # the least eigenvalue, for columns of length 1
 
 
 def group_means(columns: Array, index: IntArray) -> Array:
     """A row for each group 0, 1, ..., none of which may be empty."""
     sizes = np.bincount(index)
     return np.add.reduceat(columns[np.argsort(index, kind="stable")], sizes.cumsum() - sizes) / sizes[:, None]
+
+
+def _singular_values(columns: Array) -> tuple[Array, Array]:
+    """And the right singular vectors, as rows. The cross-product is far quicker, but serves only away from zero."""
+    if len(columns) >= columns.shape[1]:
+        squares, vectors = np.linalg.eigh(columns.T @ columns)
+        if squares[0] > WELL_CONDITIONED:
+            return np.sqrt(squares), vectors.T
+        columns = np.linalg.qr(columns, mode="r")
+    _, sizes, right = np.linalg.svd(columns, full_matrices=False)
+    return sizes, right
 
 
 class Information:
@@ -32,12 +44,12 @@ class Information:
         self.ratio = runs.study.design.variance_ratio
         self.whitened = self._whiten(model.matrix(runs.points))
         lengths = np.maximum(np.linalg.norm(self.whitened, axis=0), RANK_TOLERANCE)
-        columns, self._nuisance, absorbed = self._without_nuisance(self.whitened / lengths)
-        left, sizes, right = np.linalg.svd(columns, full_matrices=False)
+        self._columns, self._nuisance, absorbed = self._without_nuisance(self.whitened / lengths)
+        sizes, right = _singular_values(self._columns)
         kept = sizes > RANK_TOLERANCE
-        self._directions = left[:, kept]
+        self._to_directions = right[kept].T / sizes[kept]
         self._determined = 1 - (right[kept] ** 2).sum(axis=0) < TOLERANCE
-        self.root: Array = right[kept].T / sizes[kept] / lengths[:, None]  # covariance = root @ root.T
+        self.root: Array = self._to_directions / lengths[:, None]  # covariance = root @ root.T
         self.complete = bool(kept.sum() == model.width)
         self.log_determinant = float(2 * np.log(sizes * lengths).sum()) if self.complete else -np.inf
         self.error_df = len(runs) - int(kept.sum()) - self._nuisance.shape[1] - absorbed
@@ -81,11 +93,14 @@ class Information:
         index = self.runs.whole_plot.index
         sizes = np.bincount(index)
         shares = sizes / (1 + self.ratio * sizes)
-        fitted = group_means(np.hstack([self._directions, self._nuisance]), index) * np.sqrt(sizes)[:, None]
+        fitted = (
+            group_means(np.hstack([self._columns @ self._to_directions, self._nuisance]), index)
+            * np.sqrt(sizes)[:, None]
+        )
         within = fitted.T @ (shares[:, None] * fitted)
         leverage = (fitted**2).sum(axis=1)
         first, second = shares @ (1 - leverage), shares**2 @ (1 - 2 * leverage) + (within**2).sum()
-        scale, rank = shares.max(), self._directions.shape[1]  # scaled, so that one tolerance suits any ratio
+        scale, rank = shares.max(), self.root.shape[1]  # scaled, so that one tolerance suits any ratio
         information = np.array([[self.error_df, first / scale], [first / scale, second / scale**2]])
         return within[:rank, :rank] / scale, information, np.linalg.pinv(information, rcond=1e-10, hermitian=True)
 
@@ -113,4 +128,4 @@ class Information:
         else:
             nuisance = self._whiten(runs.nuisance_matrix())
         basis = new_directions(nuisance, nuisance[:, :0]) if nuisance.size else nuisance
-        return columns - basis @ (basis.T @ columns), basis, absorbed
+        return columns - basis @ (basis.T @ columns) if basis.size else columns, basis, absorbed

@@ -95,6 +95,15 @@ class Quality:
         return math.exp(self.information.log_determinant / self.model.width) / len(self.runs)
 
     @property
+    def d_ceiling(self) -> float:
+        """The most that `d_efficiency` can be: sum-to-zero contrasts of s levels have a determinant of s^(2 − s)."""
+        total = 0.0
+        for term, where in self.model.slices.items():
+            widths = [self.model.factors[name].width for name in term]
+            total += (where.stop - where.start) * sum((1 - width) / width * math.log(width + 1) for width in widths)
+        return math.exp(total / self.model.width)
+
+    @property
     def a_efficiency(self) -> float:
         """p / (n·trace(M⁻¹))."""
         return self._efficiency(float((self.information.root**2).sum())) if self.precision else 0.0

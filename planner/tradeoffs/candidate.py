@@ -16,6 +16,7 @@ from planner.tradeoffs.aim import Aim
 from studyspec.options import MOST_RUNS
 from studyspec.runs import Plan
 from studyspec.terms import Term
+from studyspec.wording import plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,8 @@ class Candidate:
     @property
     def keys(self) -> dict[str, Any]:
         """The whole `[design]` table that gives this plan."""
-        return dict(self.plan.study.to_dict()["design"])
+        table = self.plan.study.design.model_dump(mode="json", exclude_defaults=True)
+        return {key: plain(value) if isinstance(value, float) else value for key, value in table.items()}
 
     @property
     def n_runs(self) -> int:

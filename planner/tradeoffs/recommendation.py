@@ -84,7 +84,7 @@ def reason(candidate: Candidate) -> str:
     if aim.budget.most and (aim.budget.spend or not granted.powerful):
         opening = f"It makes the best use of a budget of {counted(aim.budget.most, 'run')}: it"
     else:
-        opening = "It is the least work that" if granted.powerful else "It comes closest: it"
+        opening = "It is the cheapest sound choice: it" if granted.powerful else "It comes closest: it"
     text = f"{opening} {listing(_virtues(candidate, granted)) or 'estimates the main effects'}."
     lacks = listing(_lacks(candidate, granted))
     return f"{text} But {lacks}." if lacks else text
@@ -98,6 +98,8 @@ def _virtues(candidate: Candidate, granted: Wishes) -> Iterator[str]:
         yield "estimates the model"
     elif candidate.has_interactions:
         yield f"estimates {'how any two components blend' if study.components else 'every two-factor interaction'}"
+    elif not granted.powerful:
+        yield "estimates every main effect"
     if len(study.factors) > 1 and granted.clarity == 2 and not (candidate.has_interactions or study.components):
         yield f"keeps main effects {'nearly ' * bool(candidate.aliasing)}clear of interactions"
     if candidate.shows_curvature and not study.design.model:
