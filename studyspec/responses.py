@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from studyspec.schema import Name, Number, Positive, Spec, Whole, fault, one_of
-from studyspec.wording import plain
+from studyspec.wording import listing, plain
 
 MOST_MEASUREMENTS = 50
 
@@ -16,6 +16,8 @@ DistributionName = Literal[
     "zi-poisson", "zi-negative-binomial", "zi-binomial", "zi-beta-binomial", "zi-gamma",
     "quantile", "cox", "auto",
 ]  # fmt: skip
+CENSORABLE = ("normal", "lognormal", "weibull", "exponential", "gamma")
+SUCCESSES = ("binomial", "beta-binomial", "zi-binomial", "zi-beta-binomial")
 
 
 class Response(Spec):
@@ -44,4 +46,12 @@ class Response(Spec):
             raise fault("target", 'needs goal = "target". Set that goal, or give a limit as low or high.')
         elif (self.low is not None and self.target < self.low) or (self.high is not None and self.target > self.high):
             raise fault("target", f"{plain(self.target)} should lie between low and high.")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_the_distribution(self) -> Self:
+        for key, suited in (("trials", SUCCESSES), ("detection_limit", CENSORABLE)):
+            if getattr(self, key) is not None and self.distribution not in (None, "auto", *suited):
+                mend = f"Remove it, or use {listing(suited, 'or')}."
+                raise fault(key, f"does not suit the {self.distribution} distribution. {mend}")
         return self

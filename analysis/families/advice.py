@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from analysis.dataset import Dataset
 from analysis.families import fitter_for
-from analysis.families.ranges import are_counts, in_range, known_whole
+from analysis.families.ranges import are_counts, has_true_zeros, in_range, known_whole
 from analysis.fit import Fit
 from studyspec.arrays import Array
 from studyspec.terms import Term
@@ -25,6 +25,11 @@ def family_advice(data: Dataset, fit: Fit) -> list[str]:
     results = data.results
     if np.isin(results.low, (0, 1)).all() and in_range(data, "binomial"):
         return [f"{data.response} is only ever 0 or 1, which is pass or fail. Use --distribution binomial."]
+    if has_true_zeros(data) and in_range(data, "zi-gamma"):
+        return [
+            f"{(results.high == 0).sum()} results of {data.response} are exactly 0, which a normal model cannot "
+            "describe. If they were below a limit, type them as <limit; if truly none, use --distribution zi-gamma."
+        ]
     kind, names = _rivals(data)
     if len(data) * fit.model.width**2 > MOST_WORK:
         names = [name for name in names if name == "lognormal"]

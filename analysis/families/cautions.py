@@ -65,6 +65,20 @@ def exact_fit(data: Dataset) -> str:
     )
 
 
+def little_evidence(data: Dataset, width: int) -> str:
+    return (
+        f"The model's {counted(width, 'coefficient')} use up nearly all that the results of {data.response} can tell, "
+        "so its scatter is poorly known and may be far larger. Use fewer terms, or add runs."
+    )
+
+
+def size_limit(data: Dataset, family: str, width: int) -> str:
+    return (
+        f"With {len(data)} runs, a {family} search stops at {counted(width, 'coefficient')}, beyond which it would "
+        "chase single results. More terms may matter: --distribution quantile resists outliers without this limit."
+    )
+
+
 def separation(data: Dataset, rows: BoolArray) -> str:
     return extreme_levels(data, rows) or f"The model can predict {data.response} with certainty in {_runs(data, rows)}"
 

@@ -9,14 +9,16 @@ import numpy as np
 from scipy.special import chdtr
 
 from analysis.dataset import Dataset
-from analysis.families.ranges import CENSORABLE, COUNTS, SUCCESSES, are_counts, in_range, known_whole, require_range
+from analysis.families.ranges import COUNTS, are_counts, has_true_zeros, in_range, known_whole, require_range
 from analysis.fit import Score
 from studyspec.errors import DoeplanError
+from studyspec.responses import CENSORABLE, SUCCESSES
 from studyspec.sections import Section, Value
 from studyspec.wording import listing
 
 CLOSE = 4  # in AICc: the data hardly tell such families apart
 TOO_STEADY = 0.001  # the p-value below which whole numbers scatter too little to be counts
+RUNS_FOR_CAUCHY = 7  # for each coefficient; with fewer, it beats the normal on normal data by hitting a few results
 
 Chooser = Callable[[str], Score]  # runs the search under a family, and gives the chosen model's score
 
@@ -45,7 +47,7 @@ class Comparison:
         if close := [name for name, score in self.scores.items() if score.aicc - least < CLOSE and name != self.best]:
             text.append(f"About as good: {listing(close)}. If you know which suits the process, name it.")
         if self.failed:
-            text.append(f"No fit was found for {listing(self.failed)}.")
+            text.append(f"Left out, as these runs give no sound fit: {listing(self.failed)}.")
         rows: list[list[Value]] = [
             [name, round(score.n_parameters, 1), score.log_likelihood, score.aicc, score.aicc - least]
             for name, score in self.scores.items()
@@ -66,7 +68,9 @@ def compare_families(data: Dataset, choose: Chooser) -> Comparison:
     scores, refusal = {}, None
     for name in suited:
         try:
-            if math.isfinite((score := choose(name)).log_likelihood):
+            score = choose(name)
+            spiky = name == "cauchy" and RUNS_FOR_CAUCHY * (score.n_parameters - 1) > len(data)
+            if math.isfinite(score.log_likelihood) and not spiky:
                 scores[name] = score
         except DoeplanError as error:
             refusal = refusal or error
@@ -87,7 +91,7 @@ def _kind(data: Dataset, choose: Chooser) -> tuple[str, tuple[str, ...]]:
     if data.runs.whole_plot is None:
         if are_counts(data) and (zeros or not _too_steady(data, choose("normal"))):
             return "counts", COUNTS if zeros else COUNTS[:2]
-        if results.low.min() == 0 and zeros >= max(2, len(data) / 10):
+        if has_true_zeros(data):
             return "measurements with true zeros", ("zi-gamma",)
     return "measurements", (*CENSORABLE, *(["beta"] if known_whole(data) else []), "cauchy")
 

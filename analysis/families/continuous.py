@@ -6,8 +6,9 @@ from abc import abstractmethod
 import numpy as np
 from scipy.special import betainc, digamma, expit, gammainc, gammaincc, gammaln, log_ndtr, logit
 
-from analysis.families.family import Family, Shape, Shapes, Slopes, linked, log_spread
+from analysis.families.family import Family, Shape, Shapes, Slopes, Support, linked, log_spread
 from analysis.families.special import Curve, gamma_constant, trigamma
+from analysis.fit import Link
 from studyspec.arrays import Array
 from studyspec.runs import Results
 
@@ -81,7 +82,9 @@ class LocationScale(Located):
 
 
 class Normal(LocationScale):
-    name, link, support = "normal", "identity", "real"
+    name = "normal"
+    link: Link = "identity"
+    support: Support = "real"
 
     def standard(self, z: Array) -> Curve:
         return -(z * z + math.log(2 * math.pi)) / 2, -z, np.full_like(z, -1)
@@ -242,7 +245,7 @@ class Beta(Family):
         return weight
 
     def unit(self, shape: Shapes) -> Array:
-        return 2 / np.sqrt(1 + np.exp(shape[0]))
+        return np.asarray(2 / np.sqrt(1 + np.exp(shape[0])))
 
     def cdf(self, value: Array, eta: Array, shape: Shapes, trials: Array) -> Array:
         phi = np.exp(shape[0])

@@ -11,8 +11,8 @@ from scipy.special import ndtri
 
 from analysis.dataset import Dataset
 from analysis.families import cautions
-from analysis.families.distribution import FARTHEST, quadrature
-from analysis.families.fitter import seeded_uniforms
+from analysis.families.distribution import quadrature
+from analysis.families.residuals import quantile_residuals
 from analysis.fit import Fit, Link, Score
 from analysis.likelihood.calibration import Calibration
 from analysis.likelihood.fitter import NewtonFitter
@@ -56,13 +56,13 @@ class PartialLikelihood:
         np.cumsum(values[..., self.order], axis=-1, out=sums[..., 1:])
         if not self.share.any():
             return sums[..., self.last]
-        return (1 - self.share) * sums[..., self.last] + self.share * sums[..., self.first]
+        return np.asarray((1 - self.share) * sums[..., self.last] + self.share * sums[..., self.first])
 
     def exposure(self, by_event: Array) -> Array:
         """The transpose of `risk_sums`: for each row, the sum over the events at which it was at risk."""
         sums = np.zeros((2, *by_event.shape[:-1], by_event.shape[-1] + 1))
         sums[..., -2::-1] = np.stack([(1 - self.share) * by_event, self.share * by_event])[..., ::-1].cumsum(axis=-1)
-        return (sums[0][..., self._at_risk_from] + sums[1][..., self._outlives_from])[..., self._unsort]
+        return np.asarray((sums[0][..., self._at_risk_from] + sums[1][..., self._outlives_from])[..., self._unsort])
 
     def at(self, eta: Array) -> tuple[Array, Array, Array]:
         """The partial log-likelihood, each row's risk and each event's total risk."""
@@ -185,7 +185,7 @@ class CoxFitter(NewtonFitter):
         design = self._design(solved.columns)
         inverse = positive_inverse(self._information(design[None], solved.parameters[None])[0])
         shift = inverse @ design.mean(axis=1)
-        return inverse - np.outer(shift, shift)
+        return np.asarray(inverse - np.outer(shift, shift))
 
     def _runaway(self, solved: Solved) -> BoolArray:
         design = self._design(solved.columns)
@@ -206,6 +206,7 @@ class CoxFitter(NewtonFitter):
         survival, weighted = Survival(results, eta), design * np.sqrt(self.working(eta)[2])
         low = survival.cdf(np.where(results.censored, results.low, np.nextafter(results.low, -1)), eta)
         high = np.where(results.censored, 1, survival.cdf(results.low, eta))
+        residuals, sure = quantile_residuals(self.data, low, high)
         reading = (
             f"Cox coefficients are log hazard ratios: a positive one shortens {self.data.response}. Predictions are "
             f"mean times counted up to {number(results.low.max())}, the longest seen."
@@ -218,7 +219,8 @@ class CoxFitter(NewtonFitter):
             covariance=places @ self._covariance(solved) @ places.T,
             df=math.inf,
             eta=eta,
-            residuals=ndtri((low + seeded_uniforms(self.data) * (high - low)).clip(FARTHEST, 1 - FARTHEST)),
+            residuals=residuals,
+            sure_residuals=sure,
             leverage=leverages(weighted),
             cautions=(*cautions.censoring(self.data, self.name), reading),
         )

@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
+from analysis.dataset import Dataset
 from analysis.families.censoring import Censored
 from analysis.families.continuous import Located
 from analysis.families.family import Family, Shapes, trials_of, unlinked
+from analysis.families.residuals import quantile_residuals
 from analysis.fit import Link
 from analysis.likelihood.models import quietly
 from studyspec.arrays import Array
@@ -17,7 +19,6 @@ from studyspec.runs import Results
 
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 LARGEST_EXPONENT = 300.0
-FARTHEST = 1e-15  # into a tail; a residual there is about 8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -101,16 +102,16 @@ class FamilyDistribution:
         return np.where(np.isfinite(eta + std_error), value, np.nan)
 
     @quietly
-    def residuals(self, results: Results, eta: Array, leverage: Array, uniform: Array) -> Array:
-        """Randomized quantile residuals (Dunn and Smyth 1996); those of exact measurements are studentized too."""
-        family, trials = self.scatter.family, trials_of(results)
+    def residuals(self, data: Dataset, eta: Array, leverage: Array) -> tuple[Array, Array]:
+        """As `quantile_residuals` gives them; those of exact measurements are studentized too."""
+        results, family = data.results, self.scatter.family
         shape = self.shape if family is self.family and (family.discrete or family.rugged) else self.scatter.shape
         under = np.where(results.low == 0, -1, results.low) if family.support == "nonnegative" else results.low
-        low = family.cdf(under - family.discrete, eta, shape, trials)
-        high = family.cdf(results.high, eta, shape, trials)
-        residuals = ndtri((low + uniform * (high - low)).clip(FARTHEST, 1 - FARTHEST))
+        ends = (family.cdf(end, eta, shape, trials_of(results)) for end in (under - family.discrete, results.high))
+        drawn, sure = quantile_residuals(data, *ends)
         measured = ~results.censored & (family.support in ("real", "positive", "proportion") and not family.rugged)
-        return np.where(measured, residuals / np.sqrt(np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan)), residuals)
+        spread = np.where(measured, np.sqrt(np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan)), 1)
+        return drawn / spread, sure / spread
 
     @cached_property
     def _tail_df(self) -> float:

@@ -1,7 +1,7 @@
 """The fitter for every family whose rows are independent."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -16,12 +16,13 @@ from analysis.likelihood.calibration import FEWEST_FOR_DISPERSION, Calibration
 from analysis.likelihood.fitter import NewtonFitter
 from analysis.likelihood.models import Columns, Solved, quietly
 from analysis.likelihood.newton import maximize, positive_inverse, predictors
-from analysis.likelihood.rows import RowSurface, leverages, weighted_squares
+from analysis.likelihood.rows import RowSurface, least_squares, leverages, weighted_squares
 from studyspec.arrays import Array, BoolArray
 from studyspec.terms import Term
 
 WEIGHTLESS = 1e-4  # of a whole observation: the row is fitted with certainty
 OVERDISPERSED = 0.05  # the p-value of Pearson's χ² below which intervals are widened
+FEWEST_DF = 2  # for the estimate of a scale to mean much
 
 
 class FamilyFitter(NewtonFitter):
@@ -55,13 +56,13 @@ class FamilyFitter(NewtonFitter):
         """Least squares on the scale of the link: of the results, of a high constant, and without the outliers."""
         rough = self.family.rough_eta(self.data.results)
         targets = [rough, np.full(len(rough), (rough.mean() + rough.max()) / 2)]
-        fits = [_least_squares(designs, target, np.ones((1, len(rough)))) for target in targets]
+        fits = [least_squares(designs, target, np.ones((1, len(rough)))) for target in targets]
         if self.rugged and not self.family.discrete:
             robust = fits[0]
             for _ in range(8):  # towards least absolute deviations
                 misses = np.abs(rough - predictors(designs, robust))
                 floor = 0.1 * np.median(misses, axis=1, keepdims=True) + 1e-12 * self.family.reach
-                robust = _least_squares(designs, rough, 1 / np.maximum(misses, floor))
+                robust = least_squares(designs, rough, 1 / np.maximum(misses, floor))
             fits.append(robust)
         starts = np.stack(fits, axis=1)
         etas = (starts @ designs).reshape(-1, len(rough))
@@ -144,12 +145,8 @@ class FamilyFitter(NewtonFitter):
             factor_variance=self._factor_variance(solved, full),
         )
         leverage = leverages(design * np.sqrt(self.family.weight(results, eta, shape)))
+        residuals, sure = distribution.residuals(self.data, eta, leverage)
         places = self._places(terms, solved)
-        said = [*cautions.censoring(self.data, self.name), *cautions.boundaries(self.data, self.family, solved.shape)]
-        if self._collapsed(solved.shape):
-            said.append(cautions.exact_fit(self.data))
-        if scatter.family is not self.family:
-            said.append(cautions.overdispersion(self.data, self.family, scatter.inflation**2))
         return Fit(
             model=self.data.candidates.with_terms(terms),
             distribution=distribution,
@@ -158,10 +155,23 @@ class FamilyFitter(NewtonFitter):
             covariance=places @ covariance @ places.T,
             df=scatter.df if estimated else math.inf,
             eta=eta,
-            residuals=distribution.residuals(results, eta, leverage, seeded_uniforms(self.data)),
+            residuals=residuals,
+            sure_residuals=sure,
             leverage=leverage,
-            cautions=tuple(said),
+            cautions=tuple(self._cautions(solved, scatter)),
         )
+
+    def _cautions(self, solved: Solved, scatter: Scatter) -> Iterator[str]:
+        yield from cautions.censoring(self.data, self.name)
+        yield from cautions.boundaries(self.data, self.family, solved.shape)
+        if self._collapsed(solved.shape):
+            yield cautions.exact_fit(self.data)
+        elif scatter.df < FEWEST_DF:
+            yield cautions.little_evidence(self.data, len(solved.columns))
+        if scatter.family is not self.family:
+            yield cautions.overdispersion(self.data, self.family, scatter.inflation**2)
+        if self._most > self._most_entering == len(solved.columns) <= self.data.candidates.width - 1:
+            yield cautions.size_limit(self.data, self.name, len(solved.columns))
 
     def _covariance(self, solved: Solved) -> Array:
         """Of coefficients and shapes, from the observed information. A shape at its bound counts as known."""
@@ -171,7 +181,7 @@ class FamilyFitter(NewtonFitter):
         free = np.ix_(*[np.concatenate([np.ones(width, dtype=bool), inside])] * 2)
         covariance = np.zeros_like(information)
         covariance[free] = positive_inverse(information[free])
-        return covariance
+        return np.asarray(covariance)
 
     def _scatter(self, solved: Solved, calibration: Calibration) -> Scatter:
         family, shape, df = self.family, solved.shape, max(calibration.df, 1)
@@ -199,12 +209,6 @@ class FamilyFitter(NewtonFitter):
         return max(float(variance), 0.0)
 
 
-def seeded_uniforms(data: Dataset) -> Array:
-    """One for each row, the same whatever the order of the rows."""
-    order = np.lexsort([data.results.high, data.results.low, *data.runs.nuisance_matrix().T, *data.runs.points.T])
-    return np.random.default_rng(0).random(len(order))[order.argsort()]
-
-
 def _profile(family: Family, data: Dataset, eta: Array, warm: Array | None) -> tuple[float, Array]:
     """The highest log-likelihood at this eta, and its shape."""
     surface = RowSurface(family, data.results, eta)
@@ -215,9 +219,3 @@ def _profile(family: Family, data: Dataset, eta: Array, warm: Array | None) -> t
     if warm is not None and not peaks.converged[0]:
         return _profile(family, data, eta, None)
     return float(peaks.value[0]), peaks.parameters[0]
-
-
-def _least_squares(designs: Array, target: Array, weights: Array) -> Array:
-    squares = weighted_squares(designs, weights)
-    squares *= 1 + 1e-14 * np.eye(designs.shape[1])
-    return np.asarray(np.linalg.solve(squares, designs @ (weights * target)[:, :, None])[..., 0])

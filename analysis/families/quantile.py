@@ -10,7 +10,6 @@ from scipy.special import ndtri, stdtrit
 
 from analysis.dataset import Dataset
 from analysis.families.distribution import quadrature
-from analysis.families.fitter import seeded_uniforms
 from analysis.fit import Fit, Link
 from analysis.likelihood.calibration import Calibration
 from analysis.likelihood.interior import check_loss, least_check_loss
@@ -72,7 +71,7 @@ class Empirical:
             middle = (low + high) / 2
             short = self.future_cdf(middle, eta, std_error) < share
             low, high = np.where(short, middle, low), np.where(short, high, middle)
-        return high
+        return np.asarray(high)
 
 
 class QuantileFitter(ModelFitter):
@@ -126,7 +125,9 @@ class QuantileFitter(ModelFitter):
         solved, n = self._sound(terms), len(self.data)
         design, places, residuals = self._design(solved.columns), self._places(terms, solved), self._residuals(solved)
         variance = self.quantile * (1 - self.quantile) * self._sparsity(solved) ** 2
-        ranks = np.lexsort([seeded_uniforms(self.data), residuals]).argsort()
+        # No distribution is assumed, so residuals are scaled by their quartiles, as if the middle half were normal.
+        lower, middle, upper = np.quantile(self._free_residuals(solved), [0.25, 0.5, 0.75])
+        spread = max((upper - lower) / (2 * ndtri(0.75)), self._loss(solved))
         said = []
         if n * min(self.quantile, 1 - self.quantile) < FEWEST_BEYOND:
             said.append(
@@ -144,7 +145,7 @@ class QuantileFitter(ModelFitter):
             covariance=variance * places @ positive_inverse(design @ design.T) @ places.T,
             df=df,
             eta=solved.coefficients @ design,
-            residuals=ndtri((ranks + 1) / (n + 1)),
+            residuals=(residuals - middle) / spread,
             leverage=leverages(design),
             cautions=tuple(said),
         )

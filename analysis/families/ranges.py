@@ -7,13 +7,12 @@ import numpy as np
 from analysis.dataset import Dataset
 from studyspec.arrays import BoolArray
 from studyspec.errors import DoeplanError, Problem
+from studyspec.responses import CENSORABLE, SUCCESSES
 from studyspec.runs import Results
 from studyspec.wording import counted, listing, plain
 
-CENSORABLE = ("normal", "lognormal", "weibull", "exponential", "gamma")
 POSITIVE = ("lognormal", "weibull", "exponential", "gamma")
 COUNTS = ("poisson", "negative-binomial", "zi-poisson", "zi-negative-binomial")
-SUCCESSES = ("binomial", "beta-binomial", "zi-binomial", "zi-beta-binomial")
 LARGEST_COUNT = 1e11  # beyond this, rounding error in a log-likelihood shows
 
 
@@ -36,6 +35,12 @@ def are_counts(data: Dataset) -> bool:
     return bool(results.low.min() >= 0 and results.low.max() <= LARGEST_COUNT and not (results.low % 1).any())
 
 
+def has_true_zeros(data: Dataset) -> bool:
+    """Measurements that are exactly 0 too often for any density."""
+    low = data.results.low
+    return bool(low.min() == 0 and (data.results.high == 0).sum() >= max(3, len(low) / 10) and not are_counts(data))
+
+
 def _in_percent(data: Dataset) -> bool:
     label = f"{data.response} {data.runs.study.responses[data.response].unit or ''}".casefold()
     return "%" in label or "percent" in label
@@ -47,13 +52,13 @@ def require_range(data: Dataset, name: str) -> None:
         for row in np.flatnonzero(wrong).tolist():
             cell = results.cells[row] if results.cells else None
             place = cell or f"Run {data.runs.number[row]}"
-            text = f"{place} ({data.response}) holds {_typed(results, row)}, {reason}"
+            text = f"{place} ({data.response}) holds {as_typed(results, row)}, {reason}"
             problems.setdefault(row, Problem(cell, text))
     if problems:
         summary = f"{data.response} has {counted(len(problems), 'result')} that the {name} distribution cannot take."
         raise DoeplanError(summary, [problems[row] for row in sorted(problems)])
-    if reason := next(_column_faults(data, name), None):
-        raise DoeplanError(f"{data.response} cannot be fitted by the {name} distribution: {reason}")
+    if cause := next(_column_faults(data, name), None):
+        raise DoeplanError(f"{data.response} cannot be fitted by the {name} distribution: {cause}")
 
 
 def in_range(data: Dataset, name: str) -> bool:
@@ -116,7 +121,7 @@ def _column_faults(data: Dataset, name: str) -> Iterator[str]:
         yield f"every result is {plain(low[0])}, so there is nothing to explain."
 
 
-def _typed(results: Results, row: int) -> str:
+def as_typed(results: Results, row: int) -> str:
     low, high = results.low[row], results.high[row]
     if low == high:
         return str(plain(low))

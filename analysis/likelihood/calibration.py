@@ -39,7 +39,8 @@ class Calibration:
 def log_chi2_tail(statistic: Array, df: IntArray) -> Array:
     """ln P(χ² > statistic). Past underflow, the first terms of the incomplete gamma function's expansion."""
     tail = chdtrc(df, statistic)
-    if not (tail < 1e-300).any():
-        return np.asarray(np.log(tail))
-    a, x = df / 2, statistic / 2
-    return np.where(tail < 1e-300, a * np.log(x) - x - gammaln(a) - np.log(x + 1 - a), np.log(tail))
+    log_tail = np.log(np.maximum(tail, 1e-300))
+    if (far := tail < 1e-300).any():
+        a, x = df[far] / 2, statistic[far] / 2
+        log_tail[far] = a * np.log(x) - x - gammaln(a) - np.log(x + 1 - a)
+    return np.asarray(log_tail)

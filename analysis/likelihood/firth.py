@@ -42,7 +42,7 @@ def _ascend(surface: Surface, information: Information, design: Array, start: Ar
         penalty = np.linalg.slogdet(np.concatenate(stacks))[1] / 2
         slope = here.gradient[0] @ axes + (penalty[1 : size + 1] - penalty[size + 1 :]) / (2 * NUDGE)
         if not np.isfinite(here.value[0] + penalty.sum() + slope.sum()):
-            return 1e10 * (1 + place @ place), 2e10 * place
+            return 1e10 * (1 + float(place @ place)), 2e10 * place
         return -(here.value[0] + penalty[0]), -slope
 
     ends = zip((surface.low - start[width:]) * 4, (surface.high - start[width:]) * 4, strict=True)

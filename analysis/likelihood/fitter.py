@@ -75,8 +75,9 @@ class NewtonFitter(ModelFitter):
         if not (rows := self._runaway(solved)).any():
             return self._finished(terms, solved, score)
         design = self._design(solved.columns)
+        start = self._cold_starts(design[None])[0, 0]
         # When every row is fitted with certainty, nothing is left to size the scatter by.
-        parameters = firth(self.surface, self._information, design, self._cold_starts(design[None])[0, 0], rows.all())
+        parameters = firth(self.surface, self._information, design, start, hold=bool(rows.all()))
         if parameters is None:
             raise DoeplanError(
                 f"{self._separation(solved)}, so no finite {self.name} estimate exists, and Firth's fit did not "
@@ -84,8 +85,8 @@ class NewtonFitter(ModelFitter):
             )
         fit = self._finished(terms, replace(solved, parameters=parameters), score)
         caution = (
-            f"{self._separation(solved)}, so no finite maximum-likelihood estimate exists (separation). The coefficients "
-            "and predictions are Firth's, which are pulled in to stay finite: trust the direction of those effects, "
+            f"{self._separation(solved)}, so no finite estimate exists (separation). The coefficients and "
+            "predictions are Firth's, which are pulled in to stay finite: trust the direction of those effects, "
             "but they may be much larger. Tests and AICc use the limit of the likelihood."
         )
         return replace(fit, cautions=(caution, *fit.cautions))

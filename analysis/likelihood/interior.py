@@ -6,7 +6,7 @@ Where the minimum is not unique it ends in the middle of the minimizers, so the 
 import numpy as np
 
 from analysis.likelihood.newton import Peaks, predictors
-from analysis.likelihood.rows import weighted_squares
+from analysis.likelihood.rows import least_squares, weighted_squares
 from studyspec.arrays import Array
 
 MOST_STEPS = 60
@@ -20,9 +20,8 @@ def check_loss(residuals: Array, quantile: float) -> Array:
 
 def least_check_loss(designs: Array, results: Array, quantile: float, race: bool) -> Peaks:
     """The values are losses. In a race, a design is dropped once its lower bound passes the least loss."""
-    count, width, n = designs.shape
-    ridge = 1 + 1e-14 * np.eye(width)
-    beta = np.linalg.solve(weighted_squares(designs, np.ones((1, n))) * ridge, designs @ results[:, None])[..., 0]
+    count, n = len(designs), len(results)
+    beta = least_squares(designs, results, np.ones((1, n)))
     peaks = Peaks(beta.copy(), np.zeros(count), np.zeros(count, bool), np.zeros(count, bool))
     residuals, models, least = results - predictors(designs, beta), np.arange(count), np.inf
     spread = np.abs(results - np.median(results)).sum() + 1e-4 * np.abs(results).sum()
@@ -43,11 +42,11 @@ def least_check_loss(designs: Array, results: Array, quantile: float, race: bool
             models, designs, beta, gap = models[going], designs[going], beta[going], gap[going]
             parts, duals, residuals = parts[:, going], duals[:, going], residuals[going]
         weights = 1 / (parts / duals).sum(axis=0)
-        squares = weighted_squares(designs, weights) * ridge
+        squares = weighted_squares(designs, weights)
         aim = np.zeros_like(parts)
         for corrected in (False, True):  # Mehrotra's predictor, then his corrector
             target = residuals + aim[0] / duals[0] - aim[1] / duals[1]
-            step = np.linalg.solve(squares, designs @ (weights * target)[:, :, None])[..., 0]
+            step = least_squares(designs, target, weights, squares)
             by_duals = sign * (weights * (target - predictors(designs, step)))
             by_parts = (aim - parts * by_duals) / duals - parts
             far_duals, far_parts = _longest(duals, by_duals), _longest(parts, by_parts)

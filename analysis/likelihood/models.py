@@ -160,7 +160,7 @@ class ModelFitter(ABC):
         return np.equal.outer(order, solved.columns).astype(float)
 
     def _independent(self, columns: Columns) -> Columns:
-        state, kept = Remainders(self._informative[list(columns)].T), []
+        state, kept = Remainders(self._informative[list(columns)].T), list[int]()
         for place, column in enumerate(columns):
             state.take_out(place)
             kept += [column] * (state.rank - len(kept))

@@ -41,3 +41,10 @@ def weighted_squares(designs: Array, weights: Array) -> Array:
 def leverages(weighted: Array) -> Array:
     """The diagonal of the hat matrix, from a design whose rows are scaled by the roots of their weights."""
     return np.asarray(np.minimum((positive_inverse(weighted @ weighted.T) @ weighted * weighted).sum(axis=0), 1))
+
+
+def least_squares(designs: Array, target: Array, weights: Array, squares: Array | None = None) -> Array:
+    """Each design's weighted coefficients. `squares` spares working out `weighted_squares` again."""
+    squares = weighted_squares(designs, weights) if squares is None else squares
+    ridged = squares * (1 + 1e-14 * np.eye(designs.shape[1]))
+    return np.asarray(np.linalg.solve(ridged, designs @ (weights * target)[:, :, None])[..., 0])
