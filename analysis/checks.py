@@ -74,7 +74,7 @@ class Checks:
         """The runs that lie further out than chance explains. One flag R in twenty is to be expected."""
         if self.of.distribution in ("cauchy", "quantile"):  # chosen because there are such runs
             return []
-        return [run for run in diagnostics.unusual_runs(self.complete_fit) if run.p_value < ALARM]
+        return [run for run in diagnostics.unusual_runs(self.of.data, self.complete_fit) if run.p_value < ALARM]
 
     @cached_property
     def lenth(self) -> Lenth | None:
@@ -92,7 +92,7 @@ class Checks:
 
     @cached_property
     def unusual(self) -> list[diagnostics.UnusualRun]:
-        return diagnostics.unusual_runs(self.of.fit)
+        return diagnostics.unusual_runs(self.of.data, self.of.fit)
 
     @cached_property
     def vif(self) -> dict[str, float]:

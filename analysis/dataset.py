@@ -38,6 +38,14 @@ class Dataset:
         """The columns of each blocking, which are in every model."""
         return self.runs.nuisance()
 
+    @cached_property
+    def rounding_variance(self) -> float:
+        """Of exact results, from their last digit: the largest power of ten by whose multiples they all differ."""
+        gaps = self.results.low - self.results.low.min()
+        units = 10.0 ** (np.floor(np.log10(max(gaps.max(), 1e-100))) - np.arange(9))
+        steps = gaps[:, None] / units
+        return float(units[(np.abs(steps - steps.round()) < 1e-6).all(axis=0)].max(initial=units[-1] / 10)) ** 2 / 12
+
     def design(self, terms: Sequence[Term]) -> Array:
         """The columns behind `Fit.coefficients`: the intercept, these terms in this order, then the blocks."""
         own = [self.matrix[:, self.candidates.slices[term]] for term in terms]

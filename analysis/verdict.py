@@ -123,7 +123,7 @@ def _joint_log_p(fitter: Fitter, top: Step, smaller: Sequence[Step]) -> Array:
     df = np.array([score.n_parameters - step.score.n_parameters for step in smaller])
     if score.rss is not None:
         # Rounded results can fit exactly by luck, but never hold less noise than their rounding.
-        noise = max(score.rss / max(den_df, 1), _last_digit(fitter.data.results.low) ** 2 / 12, 1e-200)
+        noise = max(score.rss / max(den_df, 1), fitter.data.rounding_variance, 1e-200)
         losses = np.maximum([(step.score.rss or 0) - score.rss for step in smaller], 0)
         return log_f_tail(losses / df / noise, df, den_df)
     ratio = np.maximum([2 * (score.log_likelihood - step.score.log_likelihood) for step in smaller], 0)
@@ -131,14 +131,6 @@ def _joint_log_p(fitter: Fitter, top: Step, smaller: Sequence[Step]) -> Array:
     # The weakest term's own test knows whether it stands against the error of whole plots or of runs.
     log_p[0] = np.log(max(calibrated_tests(fitter, top.terms)[(smaller[0].term or Term()).name].p_value, 1e-300))
     return log_p
-
-
-def _last_digit(values: Array) -> float:
-    """The largest power of ten by whose multiples all the values differ."""
-    gaps = values - values.min()
-    units = 10.0 ** (np.floor(np.log10(max(gaps.max(), 1e-100))) - np.arange(9))
-    steps = gaps[:, None] / units
-    return float(units[(np.abs(steps - steps.round()) < 1e-6).all(axis=0)].max(initial=units[-1] / 10))
 
 
 def _df(fitter: Fitter, terms: Sequence[Term], score: Score) -> int:

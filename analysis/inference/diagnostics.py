@@ -39,7 +39,7 @@ class BoxCox:
     p_value: float  # against leaving the response as it is
 
 
-def unusual_runs(fit: Fit) -> list[UnusualRun]:
+def unusual_runs(data: Dataset, fit: Fit) -> list[UnusualRun]:
     n, p = len(fit.eta), max(round(float(np.nansum(fit.leverage)), 6), 1)
     residuals = fit.residuals if fit.sure_residuals is None else fit.sure_residuals
     far, remote = np.abs(residuals) > 2 + 1e-9, fit.leverage > 3 * p / n + 1e-9
@@ -47,9 +47,10 @@ def unusual_runs(fit: Fit) -> list[UnusualRun]:
         cooks = residuals**2 * fit.leverage / (p * (1 - fit.leverage))
         if fit.score.rss is None:
             p_values = n * t_tail(residuals, math.inf)
-        else:  # studentized without the run itself
-            deleted = residuals * np.sqrt((fit.df - 1) / np.maximum(fit.df - residuals**2, 0))
-            p_values = n * t_tail(deleted, fit.df - 1)
+        else:  # studentized without the run itself; the others may fit exactly only because they are rounded
+            variance = np.divide(fit.score.rss, fit.df)
+            others = np.maximum(variance * (fit.df - residuals**2) / (fit.df - 1), data.rounding_variance)
+            p_values = n * t_tail(residuals * np.sqrt(variance / others), fit.df - 1)
     return [
         UnusualRun(
             index=row,

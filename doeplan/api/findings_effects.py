@@ -99,7 +99,10 @@ class _Wording:
         if not 1e-9 * size < change.margin < math.inf:
             return quantity(size, unit)
         places = 1 - math.floor(math.log10(change.margin))
-        size_text, margin_text = (number(round(value, places), 12) for value in (size, change.margin))
+        size_text, margin_text = (
+            f"{value:.{places}f}" if 0 < places < 9 else number(round(value, places), 12)
+            for value in (size, change.margin)
+        )
         return f"{size_text} ± {margin_text}{f' {unit}' if unit else ''}"
 
     def _ratio(self, change: Change) -> str:

@@ -77,3 +77,8 @@ def test_the_sets_of_one_size_share_one_budget():
     ]
     assert SINGLES < totals[0] < 1
     assert totals[1:] == pytest.approx([SETS / 2, SETS / 6])
+
+
+def test_an_effect_of_exactly_zero_does_not_make_a_saturated_model_noiseless(analyzed, reactor_data):
+    model = " + ".join("*".join(term) for order in range(1, 6) for term in combinations(reactor_data[0], order))
+    assert names(analyzed(*reactor_data, model=model, select="none").clear_terms) == KNOWN

@@ -54,6 +54,15 @@ def test_lack_of_fit_and_curvature_against_pure_error(analyzed):
     assert (checks.lack_of_fit.test.statistic, checks.lack_of_fit.pure_error) == pytest.approx((84, 2))
 
 
+def test_one_step_of_a_coarse_gauge_is_no_outlier(analyzed, factorial):
+    x = factorial("ABC")
+    steady = 10 + 3 * x["A"]
+    assert not analyzed(x, steady + np.eye(8)[2], model="A", select="none").checks.outliers
+    assert [run.index for run in analyzed(x, steady + 5 * np.eye(8)[2], model="A", select="none").checks.outliers] == [
+        2
+    ]
+
+
 def test_the_vif_of_two_factors_follows_from_their_correlation(analyzed):
     a, b, y = np.random.default_rng(0).normal(size=(3, 20))
     vif = analyzed({"A": a, "B": a + b}, y, model="main", select="none").checks.vif
