@@ -163,7 +163,7 @@ def _add_factor(
         outside = f"OR({setting}<{_literal(low)},{setting}>{_literal(high)})"
         shown = f"{plain(low)} to {plain(high)}"
         remark = f'IF({valid},IF({outside},"Extrapolation: outside what was studied",""),"Type {wanted}")'
-    put(tab, row, 3, shown).alignment = Alignment(indent=1)
+    put(tab, row, 3, shown).alignment = Alignment(horizontal="left", indent=1)
     _warning(tab, row, 5, remark)
 
 

@@ -1,5 +1,6 @@
 """What holds the best settings back, and where to look beyond."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from analysis.profiler.space import Space
 from studyspec.arrays import Array
 
 STRIDE = 0.2  # of a range: how far beyond it a next trial goes
+WORTHWHILE = 2e-3  # of the desirability, or of a single response's range
 TOUCHING = 0.004  # of the ranges: about one mark of a dial
 
 
@@ -49,31 +51,25 @@ def _implied(space: Space, weights: Array, point: Array) -> bool:
 
 
 def _beyond(search: Search, aim: Aim, point: Array, ends: dict[int, int]) -> Array | None:
+    """The top again, with the ranges that hold it back a stride wider. The study's own constraints stay."""
     space, surface = search.space, search.surface
     low, high = space.low.copy(), space.high.copy()
     for column, end in ends.items():
         factor = space.region.factors[column]
-        stride = max(STRIDE * space.spans[column], factor.step or 0)
+        stride = STRIDE * space.spans[column]
+        stride = math.ceil(stride / factor.step) * factor.step if factor.step else stride
         if end > 0:
             high[column] = min(high[column] + stride, 1 if factor.mixture else np.inf)
-        elif low[column] < 0 or low[column] > stride:  # what never was negative probably cannot be
+        elif not 0 <= low[column] <= stride:
             low[column] -= stride
-        else:
-            low[column] *= 0.5 * (not factor.mixture and not factor.step)
-            low[column] = low[column] if not factor.step else space.low[column]
-    own = len(space.region.inequalities)
-    wider = replace(
-        space,
-        low=low,
-        high=high,
-        listed={
-            column: grid for column, grid in space.listed.items() if column not in ends and not space.summed[column]
-        },
-        bounds=space.bounds + STRIDE / 2 * (np.arange(len(space.bounds)) >= own),
-    )
-    found = dialled(wider, surface, aim, polished(wider, surface, aim, point, precision=1e-8))
+        elif not factor.step:  # what never was negative probably cannot be
+            low[column] = 0 if factor.mixture else low[column] / 2
+    listed = {column: grid for column, grid in space.listed.items() if column not in ends and not space.summed[column]}
+    studied = np.arange(len(space.bounds)) >= len(space.region.inequalities)
+    wider = replace(space, low=low, high=high, listed=listed, bounds=space.bounds + STRIDE / 2 * studied)
+    found = dialled(wider, surface, aim, polished(wider, surface, aim, point))
     if found is None:
         return None
-    outside = (found < space.low).any() or (found > space.high).any() or space.excess(found) > 0
+    outside = max((np.maximum(space.low - found, found - space.high) / space.spans).max(), space.excess(found))
     before, after = aim.score(surface(np.array([point, found])))
-    return found if outside and after > before + 2e-3 else None
+    return found if outside > STRIDE / 20 and after > before + WORTHWHILE else None

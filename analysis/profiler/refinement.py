@@ -1,6 +1,7 @@
 """From a point on the right hill to its very top, and from there to settings that an operator can dial."""
 
 import warnings
+from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations
 
@@ -13,7 +14,7 @@ from studyspec.arrays import Array, IntArray
 
 NUDGE = 1e-7  # of a range, for slopes
 NEAREST_WALLS = 60  # the solver's time grows with the limits that it is given, and far ones do not matter
-MOST_PAIRED = 24
+MOST_PAIRED = 16
 GAIN = 1e-9  # a move must earn more than rounding error
 
 
@@ -38,7 +39,7 @@ def _solved(space: Space, surface: Surface, aim: Aim, point: Array, walls: IntAr
     from scipy.optimize import minimize
 
     columns, count = space.sliding, len(aim.outputs)
-    width, spans = len(columns), space.spans[columns]
+    width, spans = len(columns), space.scales(point)[columns]
     low, high = _clear_of_exclusions(space, point)
     slopes, offsets = aim.lines.reshape(-1, 2).T
 
@@ -136,15 +137,17 @@ def _on_marks(space: Space, surface: Surface, aim: Aim, point: Array, finer: int
     marks = np.array([factor.step or 10.0**-place for factor, place in zip(factors, places, strict=True)])
     origins = np.array([factor.bounds[0] if factor.step else 0.0 for factor in factors])
     axes = np.eye(len(columns))
-    paired = axes[np.argsort(~space.tied[columns], kind="stable")[:MOST_PAIRED]]
+    inside = np.minimum(point - space.low, space.high - point)[columns] > marks / 2
+    paired = axes[np.argsort(~inside, kind="stable")[: min((inside | space.tied[columns]).sum() + 2, MOST_PAIRED)]]
     sizes = ((1, 1), (1, -1), (1, -2), (2, -1)) if space.tied[columns].any() else ((1, 1), (1, -1))
     moves = np.array([*axes, *(a * one + b * other for one, other in combinations(paired, 2) for a, b in sizes)])
     moves = np.vstack([np.zeros(len(columns)), moves, -moves])
     counts = np.round((point[columns] - origins) / marks)
-    for _ in range(8 + len(columns)):
+    for _ in range(8 + space.summed.sum()):
         trials = np.tile(point, (len(moves), 1))
         trials[:, columns] = (origins + (counts + moves) * marks).clip(space.low[columns], space.high[columns])
-        excess = space.excess(trials)
+        near = space.bounds - space.weights @ trials[0] < 4 * np.abs(space.weights[:, columns] * marks).max(axis=1)
+        excess = replace(space, weights=space.weights[near], bounds=space.bounds[near]).excess(trials)
         scores = aim.score(surface(trials)) - GAIN * np.abs(moves).sum(axis=1)
         best = np.where(excess <= excess.min() * (1 + 1e-9), scores, -np.inf).argmax()
         counts += moves[best]

@@ -6,26 +6,36 @@ Var E[y | factor] and total is E Var[y | the other factors], which hold under de
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from types import EllipsisType
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from analysis.fit import Fit
-from analysis.profiler.prediction import mean_at, mean_of
+from analysis.profiler.prediction import mean_of
 from analysis.profiler.spread import uniform_settings, unit_points
-from studyspec.arrays import Array, BoolArray
+from analysis.profiler.tilt import Tilt
+from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.region import Region
 from studyspec.runs import Runs
 
 REPLICATES = 8  # independently shifted sequences, whose scatter gives the standard error
-FIRST_POINTS, MOST_POINTS = 1024, 2**17  # in each replicate
-GOAL = 0.005  # half the promised standard error, which is itself estimated
-CHUNK_CELLS = 2**21
+FIRST_POINTS, MOST_POINTS = 512, 2**17  # in each replicate
+GOAL = 0.006  # well under the promised standard error of 0.01, since it is itself estimated
+CHUNK_CELLS = 2**19
 PIECES = 12
 REDRAWS = 40
 
-Batch = tuple[Array, Array, Array]
-"""Settings, the mean at each, and for each factor the mean after that factor is drawn afresh given the others."""
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    points: Array
+    means: Array
+    moved: Array  # for each factor, the means after it is drawn afresh given the others
+    kept: BoolArray | EllipsisType = ...  # which of the unit points gave these
+    weights: Array | float = 1.0  # of the points, where they were not drawn as often as they occur
+    move_weights: Array | float = 1.0  # and of the fresh draws
 
 
 def on_a_box(fit: Fit, observed: Array | None) -> Array:
@@ -38,12 +48,17 @@ def on_a_box(fit: Fit, observed: Array | None) -> Array:
             return _quantiles(ordered, unit)
         return np.array([uniform_settings(factor, values) for factor, values in zip(factors, unit.T, strict=True)]).T
 
-    def draw(unit: Array) -> Batch:
-        points, fresh = map(settings, np.hsplit(unit, 2))
-        return _swapped(fit, points, fresh.T)
+    used = np.array([any(name in term for term in fit.model.terms) for name in fit.model.factors])
+    tilt = Tilt.towards(
+        lambda unit: _means(fit, fit.model.matrix(settings(unit)) @ fit.coefficients[: fit.model.width]), used
+    )
 
-    used = {name for term in fit.model.terms for name in term}
-    shares = _estimate(fit, draw) * [name in used for name in fit.model.factors]
+    def draw(unit: Array) -> Batch:
+        (first, weights), (second, move_weights) = map(tilt.applied, np.hsplit(unit, 2))
+        batch = _swapped(fit, settings(first), settings(second).T)
+        return replace(batch, weights=weights.prod(axis=0), move_weights=move_weights)
+
+    shares = _estimate(fit, draw) * used
     return np.array([shares.min(axis=0), shares[1]])  # main cannot pass total here, save by sampling error
 
 
@@ -74,7 +89,7 @@ def over_region(fit: Fit, runs: Runs) -> Array:
     region, rng = Region(runs.study), np.random.default_rng(0)
     trial = region.from_unit(unit_points(FIRST_POINTS, len(region.factors)))
     # Rejection would waste nearly every point in a thin region, which the region's own walk fills instead.
-    pool = None if _inside(region, trial).mean() > 0.1 else region.sample(4 * REPLICATES * FIRST_POINTS)
+    pool = None if _inside(region, trial).mean() > 0.1 else region.sample(8 * REPLICATES * FIRST_POINTS)
 
     def draw(unit: Array) -> Batch:
         first, second = np.hsplit(unit, 2)
@@ -82,7 +97,9 @@ def over_region(fit: Fit, runs: Runs) -> Array:
         kept = _inside(region, points)
         points = np.asfortranarray(points[kept])
         moved = (_redrawn(region, points, column, fresh, rng) for column, fresh in enumerate(second[kept].T))
-        return points, mean_at(fit, points), np.array([mean_at(fit, other) for other in moved])
+        etas = np.array([fit.model.matrix(own) @ fit.coefficients[: fit.model.width] for own in (points, *moved)])
+        means = _means(fit, etas)
+        return Batch(points, means[0], means[1:], kept)
 
     return _estimate(fit, draw)
 
@@ -90,60 +107,60 @@ def over_region(fit: Fit, runs: Runs) -> Array:
 def _estimate(fit: Fit, draw: Callable[[Array], Batch]) -> Array:
     """Doubles the points until the replicates agree. Only sums are kept, so memory does not grow."""
     width = len(fit.model.factors)
-    chunk = max(256, CHUNK_CELLS // (2 * width + fit.model.width))
-    tallies: list[_Tally] = []
-    done = 0
+    chunk = max(32, CHUNK_CELLS // (2 * width + fit.model.width) // REPLICATES)
+    tally, done = None, 0
     while True:
         stop = 2 * done or FIRST_POINTS
-        for replicate in range(REPLICATES):
-            for start in range(done, stop, chunk):
-                batch = draw(unit_points(min(chunk, stop - start), 2 * width, replicate, start))
-                tallies = tallies or [_Tally(fit, batch) for _ in range(REPLICATES)]
-                tallies[replicate].add(batch)
-        done = stop
-        variances, parts = map(np.array, zip(*(tally.variances() for tally in tallies), strict=True))
-        if variances.mean() <= (1e-13 * tallies[0].centre) ** 2:
+        for start in range(done, stop, chunk):
+            count = min(chunk, stop - start)
+            batch = draw(np.hstack([unit_points(count, 2 * width, seed, start).T for seed in range(REPLICATES)]).T)
+            tally = tally or _Tally(fit, batch)
+            tally.add(np.repeat(np.arange(REPLICATES), count)[batch.kept], batch)
+        assert tally is not None
+        done, (whole, parts) = stop, tally.variances(np.ones((1, REPLICATES)))
+        if whole[0] <= (1e-13 * tally.centre) ** 2:
             return np.zeros((2, width))
-        shares = parts.sum(axis=0) / variances.sum()
-        errors = ((parts - shares * variances[:, None, None]) / variances.mean()).std(axis=0, ddof=1)
-        if errors.max() <= GOAL * REPLICATES**0.5 or done >= MOST_POINTS:
-            return np.asarray(shares)
+        # The jackknife gives the standard error, and takes out what the fitted lines explain by chance.
+        wholes, rest = tally.variances(1 - np.eye(REPLICATES))
+        without = rest / np.maximum(wholes, 1e-6 * whole)
+        if without.std(axis=-1).max() * (REPLICATES - 1) ** 0.5 <= GOAL or done >= MOST_POINTS:
+            return np.asarray(REPLICATES * parts[..., 0] / whole - (REPLICATES - 1) * without.mean(axis=-1))
 
 
 class _Tally:
-    """Running sums for one replicate. E[y | factor] is a mean for each level, or a line over each piece of a range."""
+    """Running sums by replicate. E[y | factor] is a mean for each level, or a line over each piece of a range."""
 
     def __init__(self, fit: Fit, pilot: Batch) -> None:
-        points, means, _ = pilot
-        self.centre = float(means.mean())
+        self.centre = float(np.median(pilot.means))
         self.cuts = []
-        for factor, values in zip(fit.model.factors.values(), points.T, strict=True):
+        for factor, values in zip(fit.model.factors.values(), pilot.points.T, strict=True):
             marks = factor.grid() if factor.levels else np.linspace(values.min(), values.max(), PIECES)
             self.cuts.append((marks[1:] + marks[:-1]) / 2)
-        self.sums = [np.zeros((5, len(cuts) + 1)) for cuts in self.cuts]
-        self.squares, self.jumps = 0.0, np.zeros(len(self.cuts))
+        self.sums = [np.zeros((5, REPLICATES, len(cuts) + 1)) for cuts in self.cuts]
+        self.squares, self.jumps = np.zeros(REPLICATES), np.zeros((len(self.cuts), REPLICATES))
 
-    def add(self, batch: Batch) -> None:
-        points, means, moved = batch
-        y = means - self.centre
-        self.squares += float(y @ y)
-        self.jumps += ((moved - means) ** 2).sum(axis=1) / 2  # Jansen's estimator
-        for values, cuts, sums in zip(points.T, self.cuts, self.sums, strict=True):
-            piece, x = np.searchsorted(cuts, values), values - cuts[0]
-            sums += [np.bincount(piece, weights, len(cuts) + 1) for weights in (None, x, y, x * x, x * y)]
+    def add(self, replicates: IntArray, batch: Batch) -> None:
+        y = batch.means - self.centre
+        w = np.broadcast_to(batch.weights, y.shape)
+        members = (replicates[:, None] == np.arange(REPLICATES)) * w[:, None]
+        self.squares += y**2 @ members
+        self.jumps += (batch.move_weights * (batch.moved - batch.means) ** 2) @ members / 2  # Jansen (1999)
+        for values, cuts, sums in zip(batch.points.T, self.cuts, self.sums, strict=True):
+            cells, x = replicates * (len(cuts) + 1) + np.searchsorted(cuts, values), values - cuts[0]
+            for total, part in zip(sums, (1, x, y, x * x, x * y), strict=True):
+                total += np.bincount(cells, w * part, total.size).reshape(total.shape)
 
-    def variances(self) -> tuple[float, Array]:
-        """The whole variance, and each factor's main and total part of it."""
-        count, _, level = self.sums[0].sum(axis=1)[:3]
-        whole, mains = self.squares - level**2 / count, []
+    def variances(self, pools: Array) -> tuple[Array, Array]:
+        """The whole variance, and each factor's main and total part of it, for each row of replicates to pool."""
+        count, _, level = (pools @ self.sums[0]).sum(axis=-1)[:3]
+        mains = []
         for sums in self.sums:
-            n, x, y, xx, xy = sums[:, sums[0] > 0]
+            n, x, y, xx, xy = pools @ sums
+            n = np.maximum(n, 1e-300)
             spread = xx - x * x / n
-            sloped = spread > 1e-9 * xx
-            explained = (y * y / n).sum() - level**2 / count + ((xy - x * y / n)[sloped] ** 2 / spread[sloped]).sum()
-            # Fitting explains some variation by chance: under a percent, and half of that with quasi-random points.
-            mains.append(explained - (whole - explained) * (len(n) + sloped.sum() - 1) / count / 2)
-        return whole / count, np.array([mains, self.jumps]) / count
+            lines = y * y / n + (xy - x * y / n) ** 2 / np.where(spread > 1e-9 * xx, spread, np.inf)
+            mains.append(lines.sum(axis=-1) - level**2 / count)
+        return (pools @ self.squares - level**2 / count) / count, np.array([mains, self.jumps @ pools.T]) / count
 
 
 def _swapped(fit: Fit, points: Array, fresh: Iterable[Array]) -> Batch:
@@ -160,7 +177,16 @@ def _swapped(fit: Fit, points: Array, fresh: Iterable[Array]) -> Batch:
             after = own.products(coded | {name: factor.code(values)}, len(points))[:, int(own.intercept) :]
             yield eta + (after - matrix[:, columns]) @ fit.coefficients[columns]
 
-    return points, mean_of(fit, eta), mean_of(fit, np.array(list(moved())))
+    means = _means(fit, np.array([eta, *moved()]))
+    return Batch(points, means[0], means[1:])
+
+
+def _means(fit: Fit, eta: Array) -> Array:
+    """Cox's mean is a sum over all the times, so it is read from a table."""
+    if fit.distribution.name != "cox":
+        return mean_of(fit, eta)
+    marks = np.linspace(eta.min(), eta.max(), 256)
+    return np.asarray(np.interp(eta, marks, mean_of(fit, marks)))
 
 
 def _quantiles(ordered: Array, unit: Array) -> Array:

@@ -15,6 +15,7 @@ from studyspec.arrays import Array, IntArray
 
 STRIDES = np.array([-1, -0.45, -0.15, 0.15, 0.45, 1])
 NEARBY = 1024  # points tried on the steps around the tops
+SWEEP_CELLS = 1_000_000  # very large models get fewer starts, so that their search still takes seconds
 APART = 0.2  # of a range: starts that end closer than this are on the same hill
 
 
@@ -42,9 +43,11 @@ class Search:
         """The best settings that can be dialled."""
         space, surface = self.space, self.surface
         size = min(len(space.sliding) + 2 * len(space.listed), 12)
-        (ends,) = self._climbed(space, [aim], [self._starts(aim, 32 + 2 * size**2, known)], sweeps=6)
+        sweep = (len(space.sliding) + len(space.listed)) * (surface.model.width + len(space.bounds) // 4) or 1
+        count = min(32 + 2 * size**2, max(24, SWEEP_CELLS // sweep))
+        (ends,) = self._climbed(space, [aim], [self._starts(aim, count, known)], sweeps=6)
         tops: list[Array] = []
-        for point in self._distinct(aim, ends, 4 + 2 * size if len(aim.outputs) > 1 else 4):
+        for point in self._distinct(aim, ends, min(4 + 2 * size, count // 5) if len(aim.outputs) > 1 else 4):
             tops.append(polished(space, surface, aim, point))
             if len(tops) >= 3 and aim.score(surface(np.array(tops))).max() >= aim.enough:
                 break
@@ -159,7 +162,7 @@ def _lines(space: Space, points: Array, groups: Sequence[slice], rng: np.random.
     """A direction for each point: one factor, one component against another, then towards a fellow climber."""
     axes = np.eye(len(space.low))
     for column in space.sliding[~space.summed[space.sliding]]:
-        yield np.broadcast_to(axes[column] * space.spans, points.shape)
+        yield axes[column] * space.scales(points)
     for columns, _ in space.sums:
         members: IntArray = rng.permutation(space.sliding[columns[space.sliding]])
         for first, second in combinations(members, 2) if len(members) < 6 else pairwise([*members, members[0]]):

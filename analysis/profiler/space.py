@@ -3,19 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import prod
+from math import ceil, log10, prod
 
 import numpy as np
 
 from analysis.profiler.spread import unit_points
 from analysis.profiler.studied import Studied
 from studyspec.arrays import Array, BoolArray, IntArray
-from studyspec.factors import TOLERANCE
+from studyspec.factors import DIAL_MARKS, TOLERANCE
 from studyspec.region import Region
 
 FEW_STEPS = 12  # a factor with no more steps than this is searched like one with levels
 MOST_LISTED = 200_000  # combinations; up to this many are all tried
 SAMPLE = 2048
+FARTHEST = 10.0  # lengths of a direction, where nothing stops it
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -79,6 +80,19 @@ class Space:
     def spans(self) -> Array:
         return np.asarray(self.region.high - self.region.low)
 
+    def scales(self, points: Array) -> Array:
+        """Each factor's range as it appears at these points: a log or root factor moves slowly near its low end."""
+        scales = np.broadcast_to(self.spans, points.shape).copy()
+        for column in self.bent:
+            factor = self.region.factors[column]
+            values = np.maximum(points[..., column], 1e-4 * self.high[column] * (factor.transform == "sqrt"))
+            scales[..., column] = 2 * factor.scaling[1] * (values if factor.transform == "log" else 2 * np.sqrt(values))
+        return scales
+
+    @cached_property
+    def bent(self) -> list[int]:
+        return [column for column in self.sliding.tolist() if self.region.factors[column].transform]
+
     @cached_property
     def sliding(self) -> IntArray:
         return np.array([c for c in np.flatnonzero(self.low < self.high) if c not in self.listed], dtype=np.int64)
@@ -100,7 +114,9 @@ class Space:
         middle = self.low.copy()
         for column, factor in enumerate(self.region.factors):
             if self.low[column] < self.high[column] and not factor.categorical:
-                middle[column] = factor.round((self.low + self.high)[[column]] / 2)[0]
+                value = (self.low + self.high)[[column]] / 2
+                places = ceil(-log10((self.high - self.low)[column] / DIAL_MARKS))
+                middle[column] = (value.round(places) if factor.continuous else factor.round(value))[0]
         return middle
 
     @property
@@ -126,6 +142,8 @@ class Space:
         count = SAMPLE if len(self.bounds) < 200 else SAMPLE // 8
         unit = unit_points(count, len(self.low))
         points = self.low + (self.high - self.low) * unit
+        for column in self.bent:
+            points[1::2, column] = self.region.factors[column].decode(2 * unit[1::2, column] - 1)
         points[::4] = np.where(unit[::4] > 0.5, self.high, self.low)  # optima favour corners
         for column, grid in self.listed.items():
             points[:, column] = grid[(unit[:, column] * len(grid)).astype(np.int64)]
@@ -168,8 +186,8 @@ class Space:
         )
         scale = np.concatenate([np.ones(len(self.bounds)), self.spans[moving], self.spans[moving]]) * 1e-12
         steps = np.maximum(room, 0) / np.where(rates == 0, 1, rates)
-        back = np.where(rates < -scale, steps, -10).max(axis=1, initial=-10)
-        return back, np.where(rates > scale, steps, 10).min(axis=1, initial=10)
+        back = np.where(rates < -scale, steps, -FARTHEST).max(axis=1, initial=-FARTHEST)
+        return back, np.where(rates > scale, steps, FARTHEST).min(axis=1, initial=FARTHEST)
 
     def _with_sums(self, points: Array, movable: BoolArray) -> Array:
         """Shares out each sum's gap in proportion to the room that each component has."""

@@ -19,7 +19,7 @@ UNUSED_END = 0.25  # of a range: a larger stretch without runs was not studied
 NEAR_CORNER = 0.8  # coded: a run this far out in both factors stands for their corner
 THIN = 0.1  # an eigenvalue of the correlations below this marks a direction in which the runs hardly vary
 MISSED_RUNS = 1.5  # how many runs independent columns would have put beyond a facet, for it to count
-MOST_FACTORS = 40  # for hulls of pairs, whose number grows with its square
+FEW_FACTORS, MOST_FACTORS = 8, 40  # for whole hulls of pairs and triples, and for any cut of a pair
 MOST_ROWS = 400  # for hulls of three or more factors
 SLACK = 1e-9
 
@@ -113,6 +113,8 @@ def _pair_cuts(coded: Array, components: BoolArray) -> Iterator[Array]:
             facing = normals[(normals * signs > 1e-9).all(axis=1)]
             if components[pair].all():  # a side that the mixture's sum draws anyway
                 facing = facing[(coded[:, pair] @ facing.T).max(axis=0) < np.abs(facing).sum(axis=1) - SLACK]
+            if width > FEW_FACTORS:  # only the side that cuts deepest
+                facing = facing[np.argsort((coded[:, pair] @ facing.T).max(axis=0) - facing @ signs)[:1]]
             yield from _embedded(iter(facing), pair, width)
 
 
@@ -129,7 +131,7 @@ def _thin_cuts(coded: Array) -> Iterator[Array]:
 def _corner_cuts(coded: Array, components: BoolArray) -> Iterator[Array]:
     """Facets in three or more factors that cut off much of what independent columns would have reached."""
     count, width = coded.shape
-    if not 3 <= width <= 8 or count > MOST_ROWS or _two_level(coded):
+    if not 3 <= width <= FEW_FACTORS or count > MOST_ROWS or _two_level(coded):
         return
     if not components.any() and np.abs(np.corrcoef(coded.T) - np.eye(width)).max() < 0.02:
         return  # a constraint would have left the columns correlated

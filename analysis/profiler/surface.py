@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from analysis.fit import Fit
-from analysis.profiler.noise import control_columns, noise_columns
+from analysis.profiler.noise import noise_columns
 from analysis.profiler.prediction import eta_of_average, mean_of, variance
 from studyspec.arrays import Array, BoolArray
 
@@ -27,6 +27,12 @@ class Surface:
         self.active: BoolArray = np.array([name in used for name in self.model.factors])
         self._nearness = self.active * [
             0 if factor.categorical else np.ptp(factor.bounds) ** -2.0 for factor in self.model.factors.values()
+        ]
+        self._centres, self._halves = np.array([factor.scaling for factor in self.model.factors.values()]).T[..., None]
+        self._special = [
+            (column, name, factor)
+            for column, (name, factor) in enumerate(self.model.factors.items())
+            if factor.categorical or factor.transform or name in noise
         ]
         self._shares, blocks = [], []
         for fit in fits.values():
@@ -50,8 +56,17 @@ class Surface:
             self._fill(rows[start : start + chunk], outputs[start : start + chunk])
         return outputs.reshape(*points.shape[:-1], -1)
 
+    def _columns(self, points: Array) -> Array:
+        """The controls' part of the model matrix. A search asks for few rows at a time, so it codes them in one go."""
+        coded = dict(zip(self.model.factors, ((points.T - self._centres) / self._halves)[..., None], strict=True))
+        for column, name, factor in self._special:
+            coded[name] = (
+                factor.code(points[:, column]) if self.active[column] else np.ones((len(points), factor.width))
+            )
+        return self.model.products(coded, len(points))
+
     def _fill(self, points: Array, outputs: Array) -> None:
-        every = control_columns(self.model, points, self.noise) @ self._coefficients
+        every = self._columns(points) @ self._coefficients
         start = 0
         for place, (fit, shares) in enumerate(zip(self.fits.values(), self._shares, strict=True)):
             etas = every[:, start : (start := start + len(shares))]

@@ -14,6 +14,8 @@ from studyspec.errors import DoeplanError, Problem
 from studyspec.responses import Response
 from studyspec.schema import problems_of
 
+DOUBTFUL_WEIGHT = 0.01
+
 
 @dataclass(frozen=True, kw_only=True)
 class GoalOptions:
@@ -68,6 +70,15 @@ def in_shares(wanted: Response, response: ResponseAnalysis) -> Response:
             f"{response.name} is predicted as a share. Give its limits and target from 0 to 1, as in 0.9."
         )
     return wanted.model_copy(update={key: value / float(trials[0]) for key, value in given.items()})
+
+
+def doubtful(wanted: Mapping[str, Response], responses: Mapping[str, ResponseAnalysis]) -> list[str]:
+    """Responses whose chance effects, stretched from 0 to 1, would pull as hard as the others' real ones."""
+    aimed = [name for name, spec in wanted.items() if spec.goal]
+    unclear = [name for name in aimed if responses[name].terms and not responses[name].clear_terms]
+    if not any(responses[name].clear_terms for name in aimed):
+        return []
+    return [name for name in unclear if (wanted[name].low, wanted[name].high, wanted[name].weight) == (None, None, 1)]
 
 
 def _number(given: str | float, option: str, unit: str | None) -> float:

@@ -15,7 +15,7 @@ from analysis.profiler.prediction import Predicted, predict
 from doeplan.api import optimize_wording as wording
 from doeplan.api.analyze import Analysis, FileName, ModelOptions
 from doeplan.api.assignments import Assignments, Names, names_in
-from doeplan.api.goals import GoalOptions, in_shares
+from doeplan.api.goals import DOUBTFUL_WEIGHT, GoalOptions, doubtful, in_shares
 from doeplan.api.optimize_files import checked_targets, write_files
 from doeplan.api.predict import require_levels
 from doeplan.api.profile import Profile, Shown, analysis_of, predictions_json
@@ -53,6 +53,7 @@ class Optimum(Result):
     wanted: Mapping[str, Response]
     fixed: Mapping[str, float]
     noise: tuple[str, ...]  # the noise factors that vary: all that are not fixed
+    muted: tuple[str, ...]  # the responses that were given next to no weight, as nothing clearly moves them
     best: BestSettings
     options: Mapping[str, Any] = field(default_factory=dict)  # of the analysis, for the commands that are suggested
     written: Mapping[str, Path] = field(default_factory=dict)  # by the option that named each file
@@ -219,6 +220,8 @@ def optimum_of(
     profile = Profile(analysis, noise)
     wanted = (goals or GoalOptions()).applied({name: response.spec for name, response in analysis.responses.items()})
     wanted = {name: in_shares(spec, analysis.responses[name]) for name, spec in wanted.items()}
+    for name in (muted := doubtful(wanted, analysis.responses)):
+        wanted[name] = wanted[name].model_copy(update={"weight": DOUBTFUL_WEIGHT})
     if not (fits := {name: fit for name, fit in profile.fits.items() if wanted[name].goal}):
         word = next(f'"{name}"' if " " in name else name for name in wanted)
         raise DoeplanError(
@@ -229,7 +232,7 @@ def optimum_of(
     require_levels(profile, fixed, "--fix")
     varying = tuple(name for name in profile.noise if name not in fixed)
     best = best_settings(fits, wanted, profile.runs, profile.studied, fixed, varying)
-    return Optimum(profile=profile, wanted=wanted, fixed=fixed, noise=varying, best=best)
+    return Optimum(profile=profile, wanted=wanted, fixed=fixed, noise=varying, muted=tuple(muted), best=best)
 
 
 def optimize(

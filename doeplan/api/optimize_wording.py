@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from analysis.candidates import unvaried
 from analysis.profiler.desirability import Goal
 from analysis.profiler.prediction import predict
 from doeplan.api.confirmation_sheet import judging_command
@@ -39,7 +40,7 @@ def sections_of(optimum: "Optimum", about_sheet: list[Section]) -> list[Section]
 def free_factors(optimum: "Optimum") -> list[str]:
     """Those that no response with a goal depends on."""
     best = optimum.best
-    matters = best.search.surface.active | best.search.space.summed
+    matters = best.search.surface.active | best.search.space.summed | (np.ptp(optimum.profile.runs.points, axis=0) == 0)
     return [
         name
         for name, used in zip(optimum.profile.factors, matters, strict=True)
@@ -70,6 +71,10 @@ def objections(optimum: "Optimum") -> Iterator[str]:
 def cautions_of(optimum: "Optimum") -> Iterator[str]:
     point = np.where([name in optimum.noise for name in optimum.profile.factors], np.nan, optimum.point)
     yield from cautions(optimum.profile, point, optimum.predictions)
+    for name in optimum.muted:
+        yield f"With no clear effect to go by, {name} is given next to no weight. A limit or --weight makes it count."
+    if steady := [name for name in unvaried(optimum.profile.runs) if name in optimum.settings]:
+        yield f"{listing(steady)} never varied in these runs, so its effect is unknown: keep it as it was."
     for name in optimum.missed:
         if name not in optimum.goals:
             yield f"{name} is predicted outside its limits. It has no goal, so it was not steered: give it one."
@@ -105,7 +110,9 @@ def _settings(optimum: "Optimum") -> Section:
         elif name in optimum.fixed:
             remarks = ["fixed"]
         elif name in free:
-            remarks = ["does not matter" if np.ptp(profile.runs.points[:, column]) else "never varied"]
+            remarks = ["does not matter"]
+        elif name in unvaried(optimum.profile.runs):
+            remarks = ["never varied"]
         else:
             remarks = [f"at its {PLACES[edges.ends[column]]} end"] if column in edges.ends else []
             remarks += ["its effect is only possible"] * (name not in optimum.clear_factors and not factor.mixture)
@@ -218,10 +225,8 @@ def _tradeoffs(optimum: "Optimum") -> Section | None:
 def _next_step(optimum: "Optimum") -> Section:
     profile, edges, names = optimum.profile, optimum.best.edges, list(optimum.profile.factors)
     text = [f'The constraint "{constraint}" holds these settings back.' for constraint in edges.constraints]
-    if edges.unstudied:
-        text.append(
-            f"They lie at the edge of the combinations of {listing(names[c] for c in edges.unstudied)} that were run."
-        )
+    if tied := listing(names[column] for column in edges.unstudied):
+        text.append(f"These settings are at the edge of the combinations of {tied} that were run.")
     if not optimum.trusted:
         text = ["Add runs with doeplan augment, or widen the ranges, before acting on these settings."]
     elif edges.beyond is not None:
@@ -234,7 +239,7 @@ def _next_step(optimum: "Optimum") -> Section:
         ]
         centre = profile.phrase(profile.shown(edges.beyond, (*optimum.noise, *free_factors(optimum))))
         text.append(
-            f"The best settings lie on an edge, so better ones may lie beyond: explore {listing(moves)}. "
+            f"Better settings may lie beyond the edge of what was studied: explore {listing(moves)}. "
             f"If it is safe, centre the next runs near {centre}."
         )
     text += [

@@ -18,6 +18,7 @@ from doeplan.api import findings_tables as tables
 from doeplan.api.analyze import Analysis
 from doeplan.api.optimize import Optimum, has_goals, optimum_of
 from doeplan.api.profile import Profile, cell, result_cell
+from studyspec.errors import DoeplanError
 from studyspec.region import Region
 from studyspec.sections import Section, Value
 from worksheets.calculator import Equation, Interval, Limit, add_calculator
@@ -27,11 +28,15 @@ MOST_LIMITS = 500
 
 
 def results_workbook(analysis: Analysis, optimum: Optimum | None = None) -> bytes:
+    refusals = []
     if optimum is None and has_goals(analysis):
-        optimum = optimum_of(analysis)
+        try:
+            optimum = optimum_of(analysis)
+        except DoeplanError as error:  # the rest of the workbook is still worth having
+            refusals.append(Section(title="No best settings", text=[str(error)]))
     profile, book = Profile(analysis) if optimum is None else optimum.profile, new_book()
     findings = [section for name in analysis.responses for section in analysis.findings(name)]
-    add_sections(book, "Findings", [*findings, *analysis.sheet_sections()])
+    add_sections(book, "Findings", [*findings, *refusals, *analysis.sheet_sections()])
     if optimum is not None:
         add_sections(book, "Best settings", optimum.sections(with_sheet=False))
     points, studied = profile.runs.points, profile.studied

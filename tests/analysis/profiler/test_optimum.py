@@ -34,12 +34,18 @@ def derringer_suich(values):
 
 REGIONS = {
     "box": ({"A": CODED, "B": CODED, "C": CODED}, {}),
-    "steps": ({"A": CODED | {"step": 0.4}, "B": CODED | {"step": 0.125}, "C": CODED}, {"constraints": ["A+B+C <= 0.5"]}),
+    "steps": (
+        {"A": CODED | {"step": 0.4}, "B": CODED | {"step": 0.125}, "C": CODED},
+        {"constraints": ["A+B+C <= 0.5"]},
+    ),
     "labels": ({"A": CODED} | dict.fromkeys("KLMNO", LABELS), {}),
     "mixture": ({"A": SHARE, "B": SHARE, "C": SHARE, "N": {"levels": [1, 2, 5]}}, {"constraints": ["A - B <= 0.2"]}),
     "stepped mixture": (dict.fromkeys("ABCD", SHARE | {"step": 0.05}) | {"T": CODED}, {}),
-    "disallowed": (SQUARE | {"K": LABELS}, {"disallowed": [{"K": "a", "A": {"above": 0}}, {"A": {"below": 0}, "B": {"below": 0}}]}),
-}  # fmt: skip
+    "disallowed": (
+        SQUARE | {"K": LABELS},
+        {"disallowed": [{"K": "a", "A": {"above": 0}}, {"A": {"below": 0}, "B": {"below": 0}}]},
+    ),
+}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -158,6 +164,12 @@ def test_many_categorical_combinations(solve):
     for table in tables:
         top = (top[:, None] + table).max(axis=0)
     assert truth(*best.point) == pytest.approx(top.max())
+
+
+def test_log_factor_over_six_decades(solve):
+    factors = {"Dose": {"low": 0.001, "high": 1000, "transform": "log"}, "B": CODED}
+    best = solve(factors, {"Y": MOST}, Y=lambda dose, b: -(np.log(dose / 0.016) ** 2) - (b - np.log(dose) / 10) ** 2)
+    assert best.point == pytest.approx([0.016, np.log(0.016) / 10], rel=0.02)
 
 
 def test_saturated_link_still_finds_the_lowest_point(fitted):

@@ -98,6 +98,13 @@ def test_pure_noise_gives_no_recommendation(table):
     assert all(text.startswith("No settings can be recommended") for text in doubted)
 
 
+def test_response_of_pure_noise_does_not_pull_a_real_one_off_its_peak(table):
+    noisy = table.assign(Haze=np.random.default_rng(1).normal(size=len(table)))
+    optimum = doeplan.optimize(noisy, **GOALS, model="Time + Heat + Time*Time + Heat*Heat", select="none")
+    assert [optimum.settings["Time"], optimum.settings["Heat"]] == pytest.approx([50, 130], abs=1)
+    assert "Haze is given next to no weight" in " ".join(optimum.warnings)
+
+
 def test_chance_follows_students_t_and_the_correlation(analysis):
     limits = {"low": {"Yield": 83.3}, "high": {"Haze": 5.0}}
     optimum = doeplan.optimize(analysis, **GOALS, **limits, fix={"Time": 40, "Heat": 130})
@@ -193,7 +200,7 @@ def test_average_of_new_runs_shows_a_shift_that_no_single_run_does(analysis):
     new = [at | {"Yield": predicted.mean[0] + 1.8 * sd, "Haze": None}] * 6
     judged = doeplan.predict(analysis, confirm=new)
     margin = stats.t.ppf(0.975, 22) * np.sqrt(error**2 + sd**2 / 6)
-    assert judged.agreements["Yield"].average.interval == pytest.approx(predicted.mean + [-margin, margin])
+    assert judged.agreements["Yield"].average.interval == pytest.approx(predicted.mean + np.array([-margin, margin]))
     assert set(judged.table.Remark) == {"within"} and judged.confirmed is False
 
 

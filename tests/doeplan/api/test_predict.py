@@ -90,7 +90,7 @@ def test_unstudied_combination_and_broken_constraint_are_warned_of():
     table = {"A": a, "B": a + np.sin(5 * a), "Y": a + np.cos(3 * a)}
     assert "never combined A and B" in " ".join(doeplan.predict(table, {"A": 9, "B": 1}, response="Y").warnings)
     study = {
-        "factors": dict.fromkeys("AB", {"low": -2, "high": 12}),
+        "factors": {name: {"low": -2, "high": 12} for name in "AB"},
         "responses": {"Y": {}},
         "constraints": ["A-B <= 2"],
     }
@@ -118,7 +118,7 @@ def test_aliased_term_is_mentioned():
 
 def test_mixture_must_sum_to_one():
     a, b, c = (np.array([blend for blend in itertools.product(range(4), repeat=3) if sum(blend) == 3]) / 3).T
-    study = {"factors": dict.fromkeys("ABC", {"low": 0, "high": 1, "mixture": True}), "responses": {"Y": {}}}
+    study = {"factors": {name: {"low": 0, "high": 1, "mixture": True} for name in "ABC"}, "responses": {"Y": {}}}
     analysis = doeplan.analyze({"A": a, "B": b, "C": c, "Y": 10 * a + 20 * b + 60 * c}, study=study)
     rest = doeplan.predict(analysis, {"A": 0.5, "B": 0.3})
     assert rest.predictions["Y"].mean == pytest.approx([23]) and "C = 0.2 is taken" in str(rest)

@@ -16,10 +16,13 @@ LEVELS = ["=1+1", "007", "a*"]
 EXACT = {"select": "none", "response": "Y"}
 PLAIN = EXACT | {"factor": ["Heat", "Dose"], "model": "quadratic"}
 AT = {"Heat": -3.5, "Dose": 4}
-BLENDS = {"factors": dict.fromkeys("ABC", {"low": 0, "high": 1, "mixture": True}), "responses": {"Y": {}}}
+BLENDS = {"factors": {name: {"low": 0, "high": 1, "mixture": True} for name in "ABC"}, "responses": {"Y": {}}}
 CASES = {
     "normal": (PLAIN | {"block": "Day"}, AT),
-    "categorical": (EXACT | {"factor": ["Heat", "Tool", "Day"], "model": "interactions"}, {"Heat": 3, "Tool": "007", "Day": "tue"}),
+    "categorical": (
+        EXACT | {"factor": ["Heat", "Tool", "Day"], "model": "interactions"},
+        {"Heat": 3, "Tool": "007", "Day": "tue"},
+    ),
     "last level": (EXACT | {"factor": "Tool"}, {"Tool": "a*"}),
     "transformed": (PLAIN | {"transform": "Dose=log"}, AT),
     "whole plots": (PLAIN | {"whole_plot": "Plot"}, AT),
@@ -28,11 +31,14 @@ CASES = {
     "cox": (PLAIN | {"distribution": "cox"}, AT),
     "poisson": (PLAIN | {"response": "Count", "distribution": "poisson"}, AT),
     "binomial": (PLAIN | {"response": "Count", "trials": "N"}, AT),
-    "mixture": ({"study": BLENDS | {"constraints": ["A + 2*B <= 2"]}, "select": "none"}, {"A": 0.2, "B": 0.45, "C": 0.35}),
+    "mixture": (
+        {"study": BLENDS | {"constraints": ["A + 2*B <= 2"]}, "select": "none"},
+        {"A": 0.2, "B": 0.45, "C": 0.35},
+    ),
     "unknown level": (EXACT | {"factor": "Tool"}, {"Tool": "ab"}),
     "bad sum": ({"study": BLENDS}, {"A": 0.2, "B": 0.2, "C": 0.2}),
     "outside": (PLAIN, {"Heat": 11, "Dose": 4}),
-}  # fmt: skip
+}
 REFUSED = {"unknown level": "Pick a level", "bad sum": "add up to 0.6"}
 
 
