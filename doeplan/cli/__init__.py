@@ -1,16 +1,24 @@
 """The command line. It only presents what the Python API returns, and imports nothing heavy until a command runs."""
 
+import os
 from importlib import import_module
 from importlib.util import find_spec
+
+import typer
+
+from doeplan.cli.app import app, prepare_console
 
 COMMANDS = ("example", "design", "evaluate", "compare", "read", "analyze", "predict", "optimize", "augment", "serve")
 
 
-def main() -> None:
-    from doeplan.cli.app import app, prepare_console
-
-    prepare_console()
+def load_app() -> typer.Typer:
     for name in COMMANDS:
         if find_spec(f"doeplan.cli.{name}"):
             import_module(f"doeplan.cli.{name}")
-    app(prog_name="doeplan")
+    return app
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on matrices this small, its threads cost more than they save
+    prepare_console()
+    load_app()(prog_name="doeplan")
