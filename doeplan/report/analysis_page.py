@@ -13,12 +13,13 @@ from doeplan.api.findings_cautions import cautions
 from doeplan.api.optimize import Optimum, has_goals, optimum_of
 from doeplan.api.optimize_wording import TRADEOFFS
 from doeplan.api.profile import Profile
+from doeplan.api.sheets import IN_MEMORY
 from doeplan.report import model_charts, profiler_chart, surface_charts
 from doeplan.report.live_steps import live_steps
 from doeplan.report.markup import render
 from doeplan.report.page_data import response_data, space_data
 from doeplan.report.pareto_chart import pareto_charts
-from doeplan.report.residual_charts import Residuals
+from doeplan.report.residual_charts import Residuals, unit_of
 from doeplan.report.theme import Chart, label
 from doeplan.report.viewpoint import Viewpoint
 from studyspec.errors import DoeplanError
@@ -39,21 +40,19 @@ def analysis_page(analysis: Analysis, optimum: Optimum | None = None) -> str:
     refusal = NO_GOAL
     try:
         optimum = optimum or (optimum_of(analysis) if has_goals(analysis) else None)
-        advice = optimum.sections() if optimum else []
+        advice = optimum.sections(with_sheet=False) if optimum else []
     except DoeplanError as error:
         optimum, advice, refusal = None, [], str(error)
     view = Viewpoint(optimum.profile, optimum.settings, optimum.wanted) if optimum else Viewpoint(Profile(analysis))
     chapters = [_chapter(view, response) for response in analysis.responses.values()]
-    about = analysis.sheet_sections()
-    advice = [section for section in advice if section.title not in {part.title for part in about}]
     sheet, front = analysis.sheet, optimum.pareto if optimum else []
     facts = [sheet.plan and sheet.plan.title, counted(len(sheet.runs), "run"), counted(len(view.factors), "factor")]
     return render(
         "analysis.html",
-        title=sheet.runs.study.name if sheet.plan else sheet.name,
-        facts=[fact for fact in (*facts, sheet.plan and sheet.name) if fact],
-        warnings=analysis.sheet.warnings,
-        about=about,
+        title=sheet.runs.study.name if sheet.plan else f"What moves {listing(analysis.responses, most=3)}",
+        facts=[fact for fact in (*facts, sheet.name != IN_MEMORY and sheet.name) if fact],
+        problems=[problem.message for problem in sheet.problems],
+        about=analysis.sheet_sections(),
         optimum=optimum,
         refusal=refusal,
         advice={section.title: section for section in advice if section.title in LEADING},
@@ -66,6 +65,7 @@ def analysis_page(analysis: Analysis, optimum: Optimum | None = None) -> str:
         chapters=chapters,
         profiler=_profiler(view),
         maps=_maps(view),
+        unit=unit_of,
         number=number,
         plain=plain,
         data={
@@ -106,8 +106,9 @@ class _Chapter:
 def _chapter(view: Viewpoint, response: ResponseAnalysis) -> _Chapter:
     analysis, residuals = view.profile.analysis, Residuals(response)
     steps, shares = live_steps(response, len(view.responses) ** -0.5), analysis.importance(response.name)
+    at_step = f", at step {response.step}" if len(steps) > 1 else ""
     sizes = {
-        "Importance of each factor": model_charts.importance_chart(shares, analysis.inputs),
+        f"Importance of each factor{at_step}": model_charts.importance_chart(shares, analysis.inputs),
         "Half-normal plot": model_charts.half_normal_chart(response),
     }
     further = [tables.importance_table(response, shares, analysis.inputs), *tables.further_tables(response)]
@@ -117,7 +118,7 @@ def _chapter(view: Viewpoint, response: ResponseAnalysis) -> _Chapter:
         cautions=cautions(response),
         steps=[_step(found) for found in steps],
         path=model_charts.path_charts(response, steps),
-        effects=model_charts.effects_chart(response, response.clear_terms),
+        effects=model_charts.effects_chart(response, response),
         sizes={title: chart for title, chart in sizes.items() if chart},
         interactions=surface_charts.interaction_charts(view, response),
         residuals=residuals.charts(),

@@ -23,7 +23,7 @@ def analysis_figures(analysis: Analysis) -> dict[str, "Figure"]:
     charts, axes = _profilers(view), surface_charts.mappable(view)
     for name, response in analysis.responses.items():
         own = {
-            "Effects": model_charts.effects_chart(response, response.clear_terms) if response.terms else None,
+            "Effects": model_charts.effects_chart(response, response) if response.terms else None,
             "Importance": model_charts.importance_chart(analysis.importance(name), analysis.inputs),
             **model_charts.path_charts(response, live_steps(response)),
             "Half-normal plot": model_charts.half_normal_chart(response),

@@ -1,6 +1,6 @@
 """Which model was chosen and what it holds: the solution path, the effects and each factor's importance."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle, groupby
 from typing import Any
 
@@ -69,7 +69,7 @@ def _coefficients(chosen: ResponseAnalysis, steps: Sequence[ResponseAnalysis]) -
     return theme.chart(
         traces,
         hint="Each line is one coefficient, as terms come and go. Steady lines are effects that do not hang on the rest.",
-        height=340,
+        height=380,
         showlegend=bool(named),
         legend={"font": {"size": 12}},
         yaxis=theme.axis("Coded coefficient", range=_padded(low, high), zeroline=True, zerolinecolor=theme.FAINT),
@@ -103,21 +103,22 @@ def _criterion(chosen: ResponseAnalysis) -> Chart | None:
     return theme.chart(
         [trace],
         hint="Lower is better, and ★ is best. Green (●) is within 4 of it and about as good; yellow (◆) is within 10.",
-        height=340,
+        height=380,
         yaxis=theme.axis(ranking.label, range=_padded(least, min(np.nanmax(values), max(first, least + 40)))),
         **_along_steps(chosen),
     )
 
 
-def effects_chart(response: ResponseAnalysis, clear: Collection[Term]) -> Chart:
-    """Without a mixture's linear terms, which are levels of the response and no effects."""
+def effects_chart(response: ResponseAnalysis, chosen: ResponseAnalysis) -> Chart:
+    """For any step, with the verdict and the room of the `chosen` one. A mixture's linear terms are no effects."""
     fit, components = response.fit, response.data.runs.study.components
+    clear, room = chosen.clear_terms, min(max(chosen.fit.model.width, 8), MOST_BARS)
     columns = [
         (place, term, name)
         for place, (term, name) in enumerate(column_labels(response).values(), fit.model.intercept)
         if term.name not in components
     ]
-    shown = sorted(columns, key=lambda column: -abs(fit.coefficients[column[0]]))[:MOST_BARS]
+    shown = sorted(columns, key=lambda column: -abs(fit.coefficients[column[0]]))[:room]
     df = np.broadcast_to(fit.df, len(fit.coefficients)) if fit.coefficient_df is None else fit.coefficient_df
     margins = stdtrit(df, 0.975) * np.sqrt(fit.covariance.diagonal().clip(0))
 
@@ -127,12 +128,16 @@ def effects_chart(response: ResponseAnalysis, clear: Collection[Term]) -> Chart:
             "error_x": {"array": margins[list(rows.values())], "color": theme.INK, "thickness": 1.2, "width": 3}
         }
 
+    middle = {"xref": "paper", "yref": "paper", "x": 0.5, "y": 0.5}
     hint = "Coded coefficients, largest first, with 95% intervals that make no allowance for the search."
     return theme.chart(
         [bars("Clear", True, theme.BLUE), bars("Not clear", False, "#cfd6dd")],
-        hint=hint + f" At most {MOST_BARS} are shown." * (len(columns) > MOST_BARS),
+        hint=hint + f" At most {room} are shown." * (chosen.data.candidates.width > room + 1),
+        annotations=[]
+        if shown
+        else [{"text": "No effects in this model", "showarrow": False, "bgcolor": "white"} | middle],
         barmode="overlay",
-        xaxis=theme.axis("Coded coefficient", zeroline=True, zerolinecolor=theme.MUTED, showline=False),
+        xaxis=theme.axis("Coded coefficient", zeroline=True, zerolinecolor=theme.MUTED, hoverformat=".4~g"),
         **_rows([name for *_, name in shown]),
     )
 

@@ -8,4 +8,4 @@ from studyspec.sections import Section
 
 def page(title: str, sections: Sequence[Section], figures: Figures | None = None) -> str:
     """A figure follows the section of the same title; the others follow the first section."""
-    return render("page.html", title=title, sections=sections, figures=figures or {})
+    return render("page.html", title=title, sections=sections, figures=figures or {}, figures_early=True)

@@ -71,7 +71,7 @@ def response_data(view: Viewpoint, residuals: Residuals, steps: Sequence[Respons
         order = own.argsort()
         rows, covariance = chosen.data.design(found.terms)[:, : found.fit.model.width], found.fit.covariance
         variances = np.einsum("ij,ij->i", rows @ covariance[: rows.shape[1], : rows.shape[1]], rows)
-        effects = effects_chart(found, chosen.clear_terms)
+        effects = effects_chart(found, chosen)
         models[found.step] = {
             "step": found.step,
             "columns": own[order],
@@ -80,7 +80,7 @@ def response_data(view: Viewpoint, residuals: Residuals, steps: Sequence[Respons
             "far": FAR * np.sqrt(max(variances.max(), 0)),
             "scale": _scale(fit),
             "arrays": {key: _offset(values) for key, values in residuals.arrays(found).items()},
-            "effects": {"data": effects["data"], "yaxis": effects["layout"]["yaxis"]},
+            "effects": {"data": effects["data"]} | {key: effects["layout"][key] for key in ("yaxis", "annotations")},
         }
     return {
         "name": chosen.name,

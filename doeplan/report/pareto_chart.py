@@ -1,7 +1,8 @@
 """The Pareto front: what each response costs the others."""
 
+from collections.abc import Sequence
 from itertools import combinations, islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from doeplan.report import theme
 from doeplan.report.theme import Chart, Trace, label
@@ -24,24 +25,21 @@ def pareto_charts(optimum: "Optimum") -> dict[str, Chart]:
         aims[f"SD of {name}"] = (f"SD of {name} from noise, lower is better", [row.spreads[name] for row in front])
     moving = [name for name, (_, values) in aims.items() if max(values) > min(values)]
     settings = ["<br>".join(label(f"{name} = {at}") for name, at in row.settings.items()) for row in front]
-    best = [row.recommended for row in front]
-    marker = theme.dot(theme.BLUE) | {
-        "color": [theme.VERMILION if chosen else theme.BLUE for chosen in best],
-        "symbol": ["star" if chosen else "circle" for chosen in best],
-        "size": [18 if chosen else 11 for chosen in best],
-        "opacity": 1,
-    }
-    points = {"type": "scatter", "mode": "markers", "hovertext": settings, "hoverinfo": "text", "marker": marker}
-    ring: Trace = {"type": "scatter", "mode": "markers", "x": [], "y": [], "hoverinfo": "skip"}
-    ring |= {"marker": {"symbol": "circle-open", "size": 24, "color": theme.INK, "line": {"width": 2}}}
-    return {
-        f"{up} against {across}": theme.chart(
-            [points | {"x": aims[across][1], "y": aims[up][1]}, ring],
-            xaxis=theme.axis(aims[across][0]),
-            yaxis=theme.axis(aims[up][0]),
-        )
-        for across, up in islice(combinations(moving, 2), MOST_PAIRS)
-    }
+    best = [place for place, row in enumerate(front) if row.recommended]
+
+    def plot(across: str, up: str) -> Chart:
+        def marks(places: Sequence[int], marker: dict[str, Any], **hover: Any) -> Trace:
+            at = {axis: [aims[name][1][place] for place in places] for axis, name in (("x", across), ("y", up))}
+            return {"type": "scatter", "mode": "markers", "marker": marker, "hoverinfo": "skip", **at, **hover}
+
+        traces = [
+            marks(range(len(front)), theme.dot(theme.BLUE, 11), hovertext=settings, hoverinfo="text"),
+            marks([], {"symbol": "circle-open", "size": 24, "color": theme.INK, "line": {"width": 2}}),
+            marks(best, theme.dot(theme.VERMILION, 17, "star")),
+        ]
+        return theme.chart(traces, xaxis=theme.axis(aims[across][0]), yaxis=theme.axis(aims[up][0]))
+
+    return {f"{up} against {across}": plot(across, up) for across, up in islice(combinations(moving, 2), MOST_PAIRS)}
 
 
 def _wish(optimum: "Optimum", name: str) -> str:

@@ -14,7 +14,7 @@ from analysis.profiler.desirability import limits_of
 from analysis.response import ResponseAnalysis
 from doeplan.report import theme
 from doeplan.report.viewpoint import Viewpoint
-from doeplan.report.residual_charts import observed
+from doeplan.report.residual_charts import observed, unit_of
 from doeplan.report.theme import Chart, Trace, label
 from studyspec.arrays import Array, BoolArray
 from studyspec.wording import number
@@ -42,17 +42,18 @@ def profiler_chart(view: Viewpoint, columns: Sequence[int], labelled: bool = Tru
     panels = [_Panel(view, column, place) for place, column in enumerate(columns)]
     height = len(responses) * row_height(view)
     traces: list[Trace] = []
-    gutters = [
-        {"type": "rect", "x0": edge - inset, "x1": edge + inset, "yref": "paper", "y0": 0, "y1": 1, "layer": "between"}
-        | {"fillcolor": "white", "line": {"width": 0}}
-        for edge in range(len(columns) + 1)
-    ]
-    layout: dict[str, Any] = {"shapes": gutters, "plot_bgcolor": "#f4f6f8", "hovermode": False}
+    path = "".join(f"M{edge - inset:g},0H{edge + inset:g}V1H{edge - inset:g}Z" for edge in range(len(columns) + 1))
+    gutters = {"type": "path", "path": path, "yref": "paper", "layer": "between", "fillcolor": "white"}
+    layout: dict[str, Any] = {
+        "shapes": [gutters | {"line": {"width": 0}}],
+        "plot_bgcolor": "#f4f6f8",
+        "hovermode": False,
+    }
     for row, response in enumerate(responses):
         suffix, span = row + 1 if row else "", _span(view, response)
         top = 1 - (row * row_height(view) + ROW_GAP / 2) / height
         layout[f"yaxis{suffix}"] = theme.axis(
-            theme.with_unit(theme.shortened(response.name, 18), response.spec.unit) * labelled,
+            theme.with_unit(theme.shortened(response.name, 18), unit_of(response)) * labelled,
             domain=[top - (row_height(view) - ROW_GAP) / height, top],
             range=span,
             gridcolor="white",
@@ -139,7 +140,7 @@ def _row(view: Viewpoint, response: ResponseAnalysis, panels: list[_Panel], span
         shade(unstudied, UNSTUDIED),
         area([(np.r_[x, x[::-1]], np.r_[low, high[::-1]]) for x, _, low, high in pieces], theme.tint(theme.BLUE, 0.17)),
         line([(panel.now[[0, 0]], span) for panel in panels], line={"color": theme.VERMILION, "width": 1}),
-        line([piece[:2] for piece in pieces], line={"color": theme.BLUE, "width": 2.2, "simplify": False}),  # type: ignore[misc]
+        line([(x, means) for x, means, _, _ in pieces], line={"color": theme.BLUE, "width": 2.2, "simplify": False}),
         line([(panel.now, mean) for panel in panels], mode="markers", marker=theme.dot(theme.VERMILION, 10)),
     ]
 

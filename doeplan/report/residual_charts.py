@@ -29,6 +29,14 @@ def observed(response: ResponseAnalysis) -> Array:
     return values if results.trials is None else values / results.trials
 
 
+def unit_of(response: ResponseAnalysis) -> str:
+    """Of the fitted mean, which for successes is a share of the trials whatever was counted."""
+    results = response.data.results
+    if results.outcomes:
+        return f"chance of {results.outcomes[1]}"
+    return "share" if results.trials is not None else response.spec.unit or ""
+
+
 @dataclass(frozen=True, eq=False)
 class Residuals:
     """A trace's `meta` names the arrays of `arrays` that it shows, so that a page can put in those of another step."""
@@ -53,7 +61,7 @@ class Residuals:
 
     def charts(self) -> dict[str, Chart]:
         response = self.response
-        name = theme.with_unit(response.name, response.spec.unit)
+        name = theme.with_unit(response.name, unit_of(response))
         drawn = {"Actual by predicted": self._actual(name)}
         if not np.isfinite(response.fit.residuals).any():
             return drawn
@@ -96,8 +104,8 @@ class Residuals:
         traces = [self._points("fitted", np.where(results.censored, np.nan, values)) | {"name": "Measured"}]
         for (kind, symbol), marked in kinds:
             if marked.any():
-                style = {"name": f"{kind} ({marked.sum()})", "marker": {"color": theme.VERMILION, "size": 9}}
-                style["marker"] |= {"symbol": symbol}  # type: ignore[operator]
+                marker = {"color": theme.VERMILION, "size": 9, "symbol": symbol}
+                style = {"name": f"{kind} ({marked.sum()})", "marker": marker}
                 traces.append(self._points("fitted", np.where(marked, values, np.nan)) | style)
         hint = "The closer to the line, the better the model fits."
         if len(self.rows) < len(self.response.data):

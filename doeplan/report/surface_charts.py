@@ -9,6 +9,7 @@ from analysis.profiler.desirability import limits_of
 from analysis.response import ResponseAnalysis
 from doeplan.report import theme
 from doeplan.report.viewpoint import Viewpoint
+from doeplan.report.residual_charts import unit_of
 from doeplan.report.theme import Chart, Trace, label
 from studyspec.arrays import Array
 from studyspec.wording import number
@@ -58,7 +59,7 @@ def _interaction(view: Viewpoint, response: ResponseAnalysis, across: str, lines
         showlegend=True,
         legend={"title": {"text": label(theme.with_unit(lines, other.unit)), "font": {"size": 13}}},
         xaxis=_axis(view, first) | (theme.named_ticks(factor.levels, 16) if factor.categorical else {}),
-        yaxis=theme.axis(theme.with_unit(response.name, response.spec.unit)),
+        yaxis=theme.axis(theme.with_unit(response.name, unit_of(response))),
     )
 
 
@@ -68,7 +69,7 @@ def mappable(view: Viewpoint) -> list[int]:
     names = [name for name, factor in view.factors.items() if not factor.categorical]
     names = [name for name in names if len(components) != 2 or name != components[1]]
     shares = [analysis.importance(response) for response in analysis.responses]
-    names.sort(key=lambda name: -np.nansum([of[name].total for of in shares]))
+    names.sort(key=lambda name: -np.nansum([abs(of[name].total) ** 0.5 for of in shares]))
     return [view.column(name) for name in names] if len(names) > 1 else []
 
 
@@ -128,7 +129,8 @@ def _map(view: Viewpoint, pair: Pair, traces: list[Trace], points: Array, **layo
 
 
 def _beyond(sign: str, limit: float, fill: str, line: dict[str, Any]) -> Trace:
-    contours = {"type": "constraint", "operation": sign, "value": limit}
+    """Shades the values on that side of the limit. Plotly is told which side to keep clear."""
+    contours = {"type": "constraint", "operation": {"<": ">=", ">": "<="}[sign], "value": limit}
     return {
         "contours": contours,
         "fillcolor": fill,

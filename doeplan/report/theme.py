@@ -20,7 +20,7 @@ PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK)
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x")
 SHADES = [[0, "#f4f8fb"], [0.5, "#a3cce8"], [1, "#3f8fc7"]]  # one hue, light to dark, so that it survives grey print
-FONT = 'system-ui, -apple-system, "Segoe UI", Roboto, Carlito, sans-serif'
+FONT = '-apple-system, BlinkMacSystemFont, "Segoe UI", Roboto, "Noto Sans", Carlito, sans-serif'
 
 _AXIS = {
     "gridcolor": GRID,

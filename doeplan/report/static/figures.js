@@ -7,6 +7,7 @@ doeplan.figures ??= (() => {
     modeBarButtons: [["toImage", "resetScale2d"]],
     toImageButtonOptions: { scale: 2 },
   };
+  const PAUSE = 80; // milliseconds
   const plots = new Map();
   let template;
 
@@ -18,7 +19,7 @@ doeplan.figures ??= (() => {
       this.config = CONFIG;
       this.stale = true;
       this.listeners = [];
-      this.refill = () => {}; // puts the current numbers into `data` and `layout`
+      this.refill = () => {}; // puts in the current numbers, and returns "traces" if only their x and y changed
     }
 
     on(event, listener) {
@@ -42,16 +43,30 @@ doeplan.figures ??= (() => {
       if (this.visible) this.frame ||= requestAnimationFrame(() => this.draw());
     }
 
+    // The same for a slow plot, which waits for a pause so that dragging stays smooth.
+    refreshSoon() {
+      this.stale = true;
+      clearTimeout(this.timer);
+      this.timer = setTimeout(() => this.refresh(), PAUSE);
+    }
+
     draw() {
       this.frame = 0;
       const width = this.node.clientWidth;
       if (!width || (!this.stale && width === this.layout.width)) return;
       this.stale = false;
-      this.refill();
+      if (this.refill() === "traces" && width === this.layout.width) return this.redrawTraces();
       this.layout.width = width;
       this.layout.datarevision = (this.layout.datarevision ?? 0) + 1;
       Plotly.react(this.node, this.data, this.layout, this.config);
       for (const [event, listener] of this.listeners.splice(0)) this.node.on(event, listener);
+    }
+
+    // Leaves the axes and shapes alone, which saves much of the time of a frame.
+    redrawTraces() {
+      const data = this.data.map(({ x, y }) => ({ x, y }));
+      const atOnce = { mode: "immediate", transition: { duration: 0 }, frame: { duration: 0, redraw: false } };
+      Plotly.animate(this.node, { data }, atOnce).catch(() => {}); // rejected when the next frame overtakes it
     }
   }
 

@@ -58,13 +58,13 @@ function startMaps(state, card) {
       Object.assign(trace, { z: grid.means[at >> 1], name: trace.meta + value, visible: !Number.isNaN(value) });
       trace.contours.value = value;
     });
-    note(overlay, limits.every((box) => Number.isNaN(typed(box.value))) && "Type a limit below to shade where it is missed");
+    note(overlay, limits.every((box) => Number.isNaN(typed(box.value))) && "Type a limit below to see where it holds");
   };
 
   const plots = [...contours, overlay];
   function refresh() {
     grid = undefined;
-    for (const plot of plots) plot.refresh();
+    for (const plot of plots) plot.refreshSoon();
   }
   for (const box of limits) {
     box.addEventListener("input", () => {
@@ -99,7 +99,7 @@ function startInteractions(state, card, model) {
         trace.y = points.map((at) => (state.space.forbidden(at) > 0 ? null : model.mean(model.eta(state.space.code(at)))));
       }
     };
-    state.onChange(() => plot.refresh());
+    state.onChange(() => plot.refreshSoon());
   }
 }
 

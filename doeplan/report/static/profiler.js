@@ -156,6 +156,7 @@ class Strip {
       const along = (piece, key) => piece.map((at) => (key === "x" ? at.x : clamp(at[key], 2 * bottom - top, 2 * top - bottom)));
       const [forbidden, unstudied, band, lines, means, dots] = this.plot.data.slice(ROW_TRACES * row);
       [forbidden, unstudied].forEach((trace, kind) => {
+        trace.visible = shades[kind].length > 0;
         fill(trace, shades[kind].map(([left, right]) => [[left, left, right, right], [bottom, top, top, bottom]]));
       });
       const around = (piece, out, back) => [...along(piece, out), ...along(piece, back).reverse()];
@@ -164,6 +165,9 @@ class Strip {
       fill(means, pieces.map((piece) => [along(piece, "x"), along(piece, "mean")]));
       fill(dots, cursors.map((x) => [[x], [here]]));
     });
+    const before = this.frame;
+    this.frame = String([this.axes.map((axis) => axis.range), shades.map((edges) => edges.length > 0)]);
+    return this.frame === before ? "traces" : "all";
   }
 
   // A row keeps its scale, so that slopes can be compared as settings move, until a trace would leave it.

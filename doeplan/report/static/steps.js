@@ -26,8 +26,9 @@ function startSteps(state, card, row) {
     plot.onClick((x) => highlighted(plot) || go(nearest(model.steps.map(({ step }) => step), x)));
   }
   effects.refill = () => {
-    effects.data = model.now.effects.data;
-    effects.layout.yaxis = model.now.effects.yaxis;
+    const { data, ...layout } = structuredClone(model.now.effects);
+    effects.data = data;
+    Object.assign(effects.layout, layout);
     effects.layout.xaxis.autorange = true;
   };
   for (const plot of residuals) {
