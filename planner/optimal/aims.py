@@ -62,7 +62,7 @@ def criterion_of(model: Model, asked: Optimality | None) -> Optimality:
 
 
 def beyond_reach(model: Model, region: Region) -> list[Term]:
-    """The terms that no runs in the region could estimate. A small sample may miss a rare corner, so doubt is checked."""
+    """The terms that no runs in the region could estimate. A large sample checks what a small one doubts."""
     if not lost_terms(model, region.settings(4 * model.width + 256)):
         return []
     return lost_terms(model, region.settings(min(60 * model.width + 4096, 20_000_000 // model.width)))

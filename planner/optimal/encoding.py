@@ -63,6 +63,7 @@ def space_of(problem: Problem, rng: np.random.Generator) -> Space:
     members, amounts = _sparse(directions, region)
     squared = {name for term in problem.model.terms for name in term if term.count(name) > 1}
     curved = np.array([name in squared or not region.is_box for name in problem.model.factors])
+    curved |= np.array([len(factor.levels) > 2 for factor in factors])
     return Space(
         dial=dial_of(region),
         hard=hard,
@@ -74,7 +75,7 @@ def space_of(problem: Problem, rng: np.random.Generator) -> Space:
         amounts=amounts,
         curved=curved[members[:, 0]],
         n_easy=int((~((directions != 0) @ hard)).sum()),
-        pool=np.ascontiguousarray(problem.open_pool),
+        pool=_landings(problem),
     )
 
 
@@ -98,6 +99,15 @@ def dial_of(region: Region, marks: float = math.inf) -> Array:
         levels = factor.grid().tolist() if factor.levels else []
         row[: LEVELS + len(levels)] = low, high, middle, step, origin, len(levels), *levels
     return dial
+
+
+def _landings(problem: Problem) -> Array:
+    """Where a unit may jump. In a box only the centre is hard to reach: good designs differ in their runs there."""
+    pool = np.array(problem.open_pool, order="C")
+    for column, factor in enumerate(problem.region.factors):
+        if problem.region.is_box and not factor.categorical and factor.n_settings > 2 and column not in problem.held:
+            pool[:, column] = factor.round(factor.decode(np.zeros(1)))
+    return pool
 
 
 def _limits(region: Region) -> Array:

@@ -28,7 +28,9 @@ class Engine:
         self.active = np.isin(problem.plots, problem.plots[problem.movable])  # the other units only add information
         self.units = units_of(problem, self.active, self.space.n_easy < len(self.space.members))
         self.weights, self.typical = problem.weights, problem.typical
-        self.tries = min(2 * self.space.n_easy, 4 * len(problem.region.factors))
+        self.tries = min(
+            self.space.n_easy + int(self.space.curved[: self.space.n_easy].sum()), 4 * len(self.space.dial)
+        )
         self.swaps = len(set(self.units.kind.tolist())) > 1
         self.sweep_work = self._sweep_work()
         with announced(anneal, "the optimal search", progress):
@@ -68,7 +70,7 @@ class Engine:
         chunk = min(max(int(CHUNK_WORK / self.sweep_work), 1), CHUNK_SWEEPS)
         for stage in stages:
             space = self.space._replace(dial=dial_of(problem.region, stage.marks)) if stage.marks else self.space
-            rows, left = problem.rows(points), stage.schedule(self.tries, self.swaps, not problem.region.is_box)
+            rows, left = problem.rows(points), stage.schedule(self.tries, self.swaps)
             chain.points[:], chain.rows[:, : problem.width] = points[self.active], rows[self.active]
             chain.best[:], chain.numbers[arrays.LOWEST] = chain.flat_points, np.inf
             while self._refresh(chain, rows, stage.ridge):
@@ -109,7 +111,7 @@ class Engine:
         elif self.space.members.shape[1] > 1:
             touched = (touched + width) / 2
         move = 60 + limits + 3 * touched + matrices * (0.3 * touched**2 + 0.008 * width**2)
-        visit = 60 + matrices * (1 + 4 * self.swaps) * (4 * width + 0.15 * width**2)
+        visit = 60 + matrices * (1 + 5 * self.swaps) * (4 * width + 0.15 * width**2)
         return float(self.problem.movable.sum() * (visit + self.tries * move))
 
     def _chain(self, seed: int) -> Chain:

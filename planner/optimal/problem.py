@@ -67,7 +67,7 @@ class Problem:
 
     @cached_property
     def basis(self) -> Array | None:
-        """In a narrow region X'X is nearly singular, so the search takes blends of columns that are orthogonal there."""
+        """In a narrow region X'X is nearly singular, so the search takes blends of columns, orthogonal there."""
         if self.region.is_box:
             return None
         columns = self.model.matrix(self.pool)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 BASE_WORK = 6e7  # what even a small problem gets, in the units of `Engine.sweep_work`
 LARGE_SWEEPS, LARGE_WORK = 300, 4e9  # what a large one gets: so many sweeps, up to so much work
-THREADED_WORK = 2e8
+LONG_WORK = 3e8
 ROUNDING_LOSS = 4e-4  # the efficiency that rounder settings may cost
 ROUND_MARKS = (2, 20, 100)
 TIE = 1e-9
@@ -48,11 +48,11 @@ def best_points(problem: Problem, rng: np.random.Generator, effort: float, progr
         engine = _engine(problem, rng, progress)
         sweeps = _sweeps(engine, effort)
         searches = [(start, _refining(engine, sweeps)) for start in starts]
-        searches += [(problem.given, stages) for stages in _annealings(problem, sweeps, effort)]
+        searches += [(problem.given, stages) for stages in _annealings(engine, sweeps, effort)]
         jobs = [partial(engine.run, engine.completed(start, rng), stages, _seed(rng)) for start, stages in searches]
         polish = Stage(sweeps=min(8 + sweeps // 10, 60), fine=0.9, reach=(0.2, 0.01))
         total = sum(stage.sweeps for _, stages in searches for stage in stages) + 2 * polish.sweeps
-        workers = Workers(total, total * engine.sweep_work > THREADED_WORK, progress)
+        workers = Workers(total, total * engine.sweep_work > LONG_WORK, progress)
         if (points := _best(problem, workers.answers(jobs))) is None:
             return None
         points = _rounder(engine, engine.run(points, [polish], _seed(rng), workers.tick), polish, rng, workers)
@@ -64,9 +64,11 @@ def best_blocks(
 ) -> Array | None:
     """These very points, in the order that suits the blocks best."""
     engine = _engine(problem, rng, progress)
+    shuffled = points.copy()
+    shuffled[problem.movable] = rng.permutation(points[problem.movable])
     stage = _dealing(2 * _sweeps(engine, effort))
-    tick = Workers(stage.sweeps, False, progress).tick
-    return _best(problem, [engine.run(rng.permutation(points), [stage], _seed(rng), tick)])
+    tick = Workers(stage.sweeps, stage.sweeps * engine.sweep_work > LONG_WORK, progress).tick
+    return _best(problem, [engine.run(shuffled, [stage], _seed(rng), tick)])
 
 
 def _engine(problem: Problem, rng: np.random.Generator, progress: Progress) -> "Engine":
@@ -78,7 +80,9 @@ def _engine(problem: Problem, rng: np.random.Generator, progress: Progress) -> "
 def _sweeps(engine: "Engine", effort: float) -> int:
     """Fewer for a design with few settings to choose, or with so many runs that any local optimum is near the best."""
     problem = engine.problem
-    work = BASE_WORK * (2 if _is_smooth(problem) else 1) + min(LARGE_SWEEPS * engine.sweep_work, LARGE_WORK)
+    work = BASE_WORK * (1.7 if problem.region.is_box and (_is_smooth(problem) or engine.swaps) else 1.1) + min(
+        LARGE_SWEEPS * engine.sweep_work, LARGE_WORK
+    )
     settings = int(problem.movable.sum()) * len(problem.region.factors)
     sweeps = min(work / engine.sweep_work, 200 + 2 * settings**2) * min(1, 3 * problem.width / problem.movable.sum())
     return math.ceil(effort * (sweeps + 10))
@@ -91,22 +95,27 @@ def _is_smooth(problem: Problem) -> bool:
     return (curved or not problem.region.is_box) and any(factor.n_settings > 3 for factor in problem.region.factors)
 
 
-def _annealings(problem: Problem, sweeps: int, effort: float) -> list[list[Stage]]:
+def _annealings(engine: "Engine", sweeps: int, effort: float) -> list[list[Stage]]:
     """Several short ones suit a small design, whose optimum is a needle; a large one needs slow cooling.
 
-    Small steps under heat find the wide valleys, and miss the narrow ones of symmetric designs; so only half of the
+    Small steps under heat find the wide valleys, and miss the narrow ones of symmetric designs; so only some
     searches take them, and the others keep to the ends and the middle until each quench.
     """
-    count = min(max(sweeps // 700, 2), 6 * math.ceil(math.sqrt(effort))) if sweeps > 100 else 1
-    each = sweeps // count
-    on_grid = Stage(sweeps=each, heat=(0.018, 0.005))
-    if not _is_smooth(problem):
-        return [[UNSTICK, on_grid, SETTLE]] * count
-    recipes = [
-        Stage(sweeps=each, heat=(0.007, 0.002), fine=0.45, period=16),
-        replace(on_grid, period=12) if problem.region.is_box else replace(on_grid, fine=0.3, period=24),
-    ]
-    return [[UNSTICK, recipes[number % 2], SETTLE] for number in range(count)]
+    problem = engine.problem
+    count = min(max(sweeps // 450, 2), 8 * math.ceil(math.sqrt(effort))) if sweeps > 100 else 1
+    each, smooth = sweeps // count, _is_smooth(problem)
+    on_grid = Stage(sweeps=each, heat=(0.014, 0.004), jumps=0.25 * (smooth or not problem.region.is_box))
+    off_grid = replace(on_grid, heat=(0.007, 0.002), fine=0.45, period=16, quench=4)
+    if not smooth:
+        hotter = on_grid if engine.swaps or count < 3 else replace(on_grid, heat=(0.021, 0.009), period=6, quench=1)
+        recipes = [on_grid if n % 3 == 2 else hotter for n in range(count)]
+    elif problem.region.is_box:
+        recipes = [
+            replace(on_grid, heat=(0.016, 0.006), period=10, quench=4) if n % 8 else off_grid for n in range(count)
+        ]
+    else:
+        recipes = [replace(on_grid, fine=0.3, period=24, quench=4) if n % 2 else off_grid for n in range(count)]
+    return [[UNSTICK, recipe, SETTLE] for recipe in recipes]
 
 
 def _refining(engine: "Engine", sweeps: int) -> list[Stage]:

@@ -91,7 +91,7 @@ def check_limits(width: int, runs: int) -> None:
 
 
 def plot_width(model: Model) -> int:
-    """How many of the model's coefficients only a change of whole plot can show: those that easy factors cannot move."""
+    """How many of the model's coefficients only a change of whole plot can show."""
     factors = list(model.factors.values())
     hard = np.array([factor.hard_to_change for factor in factors])
     if model.intercept:

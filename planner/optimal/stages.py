@@ -7,8 +7,6 @@ import numpy as np
 from planner.optimal import arrays
 from studyspec.arrays import Array
 
-QUENCH_SWEEPS = 4
-
 
 @dataclass(frozen=True, kw_only=True)
 class Stage:
@@ -18,12 +16,14 @@ class Stage:
     heat: tuple[float, float] = (0, 0)  # the share of large moves that are taken although they are worse
     fine: float = 0  # the share of moves that are small steps
     reach: tuple[float, float] = (0.5, 0.5)  # the longest small step, as a share of the way across the region
-    period: int = 0  # every so many sweeps, a few without heat show how good the design is once it has settled
+    period: int = 1  # every so many sweeps,
+    quench: int = 0  # so many without heat show how good the design is once it has settled
     ridge: float = 1e-9  # random runs' worth of information that is added, to keep the inverse finite
     marks: int = 0  # a coarser dial; see `dial_of`
+    jumps: float = 0  # the chance, on a visit to a unit, that it tries a point from the pool
     only_swaps: bool = False
 
-    def schedule(self, tries: int, swaps: bool, jumps: bool) -> Array:
+    def schedule(self, tries: int, swaps: bool) -> Array:
         """A row of rules for each sweep. The last three are the chances of such a move on a visit to a unit."""
         schedule = np.zeros((self.sweeps, arrays.JUMPS + 1))
         share = np.arange(self.sweeps) / max(self.sweeps - 1, 1)
@@ -33,10 +33,10 @@ class Stage:
             schedule[:, arrays.SWAPS] = 1
             return schedule
         schedule[:, arrays.FINE], schedule[:, arrays.TRIES] = self.fine, tries
-        if self.period:
-            quenched = np.arange(self.sweeps) % self.period >= self.period - QUENCH_SWEEPS
-            schedule[np.ix_(quenched, [arrays.HEAT, arrays.FINE, arrays.REACH])] = 0, 0.85, 0.3
+        if self.quench:
+            quenched = np.arange(self.sweeps) % self.period >= self.period - self.quench
+            schedule[np.ix_(quenched, [arrays.HEAT, arrays.FINE, arrays.REACH])] = 0, 0.85 * (self.quench > 1), 0.3
         schedule[:, arrays.PLOT_MOVES] = 0.5 if self.heat[0] else 2  # for the whole plot, not for each unit
-        schedule[:, arrays.SWAPS] = 0.4 * swaps
-        schedule[:, arrays.JUMPS] = 0.2 * (jumps and not self.marks)
+        schedule[:, arrays.SWAPS] = swaps
+        schedule[:, arrays.JUMPS] = self.jumps
         return schedule

@@ -14,7 +14,8 @@ from planner.optimal.problem import Problem
 from studyspec.arrays import Array
 
 LARGEST = 256  # runs
-CIRCULANTS = 512
+CIRCULANTS = 512  # first rows, of which every pair is tried
+QUARTERS = 100
 
 
 def constructions(problem: Problem, rng: np.random.Generator) -> Iterator[Array]:
@@ -52,8 +53,7 @@ def _designs(problem: Problem, count: int, rng: np.random.Generator) -> Iterator
         yield from islice(_orthogonal_arrays([3] * size, count), 1)
     else:
         yield from _fractions(size, count, exactly=not crossed)
-        if not crossed:
-            yield from _near_hadamard(size, count, rng)
+        yield from _three_quarters(size, count, rng) if crossed else _near_hadamard(size, count, rng)
 
 
 def _fractions(size: int, count: int, exactly: bool = False) -> Iterator[Array]:
@@ -69,6 +69,21 @@ def _fractions(size: int, count: int, exactly: bool = False) -> Iterator[Array]:
             and (columns := tabled(space_of(2, dimension), size))
         ):
             yield 2.0 * space_of(2, dimension).levels(np.array(columns)) - 1
+
+
+def _three_quarters(size: int, count: int, rng: np.random.Generator) -> Iterator[Array]:
+    """John's fractions in 12, 24, 48 or 96 runs: a regular one without the quarter that its interactions miss least."""
+    dimension = count.bit_length()
+    if not (0.72 <= count / 2**dimension <= 0.82 and 4 <= dimension <= min(size, 7)) or size * (size + 1) >= 2 * count:
+        return
+    for cube in _fractions(size, 2**dimension, exactly=True):
+        signs = np.column_stack([np.ones(len(cube)), cube])
+        first, second = np.triu_indices(size + 1, 1)
+        columns = np.column_stack([signs[:, 0], signs[:, first] * signs[:, second]])
+        words = (cube > 0).astype(np.int64) @ rng.integers(0, 2, (QUARTERS, size, 2)) % 2
+        parts = [kept for kept in words.any(axis=2) if 4 * kept.sum() == 3 * len(cube)]
+        if parts:
+            yield cube[max(parts, key=lambda kept: np.linalg.slogdet(columns[kept].T @ columns[kept])[1].round(6))]
 
 
 def _near_hadamard(size: int, count: int, rng: np.random.Generator) -> Iterator[Array]:

@@ -6,7 +6,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from threading import Event
 from typing import TypeVar
 
-from studyspec.progress import Progress
+from studyspec.progress import Progress, silent
 
 Answer = TypeVar("Answer")
 Tick = Callable[[int], None]
@@ -15,11 +15,14 @@ REPORT_SECONDS = 0.1
 
 
 class Workers:
-    """Each job tells its `Tick` of the sweeps that it has done. Only the calling thread reports progress."""
+    """Each job tells its `Tick` of the sweeps that it has done. Only the calling thread reports progress.
 
-    def __init__(self, sweeps: int, threaded: bool, progress: Progress) -> None:
-        self._sweeps, self._progress = sweeps, progress
-        self._threads = (os.cpu_count() or 1) if threaded else 1
+    Work that is not `long` is over before threads or progress would be of any use.
+    """
+
+    def __init__(self, sweeps: int, long: bool, progress: Progress) -> None:
+        self._sweeps, self._progress = sweeps, progress if long else silent
+        self._threads = (os.cpu_count() or 1) if long else 1
         self._done: list[int] = []
         self._stopped = Event()
 

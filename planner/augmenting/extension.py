@@ -1,0 +1,207 @@
+"""From the runs so far and a request to the extended plan."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from planner.augmenting import patterns, searched
+from planner.augmenting.joining import joined, with_hard_factors
+from planner.augmenting.needs import (
+    ample_new_plots,
+    block_size,
+    least_new_plots,
+    missing_rank,
+    new_blocks,
+    planned_model,
+)
+from planner.augmenting.request import ADDED, Addition, Aim, Findings, Request, Situation
+from planner.layout import Layout
+from planner.optimal.aims import criterion_of
+from planner.optimal.problem import Problem
+from planner.optimal.search import best_blocks, best_points
+from planner.optimal.sizing import check_limits
+from planner.optimal.structure import evenly
+from planner.randomization import renumbered, run_order
+from studyspec.aliasing import new_directions
+from studyspec.arrays import Array, BoolArray, IntArray
+from studyspec.errors import DoeplanError
+from studyspec.progress import Progress, silent
+from studyspec.runs import Plan, Runs
+from studyspec.wording import counted, listing
+
+# Each aim, and the options that it takes beside runs, blocks and effort.
+PROPOSERS: dict[Aim, tuple[Callable[[Situation, Request], Addition], str]] = {
+    "model": (searched.larger_model, "model focus hold criterion whole_plots"),
+    "aliases": (searched.aliases, "hold criterion whole_plots"),
+    "fold-over": (patterns.fold_over, "fold"),
+    "axial": (patterns.axial, "focus hold alpha"),
+    "center": (patterns.centre, "hold"),
+    "replace": (patterns.replace_lost, ""),
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Extension:
+    plan: Plan  # the old runs, then the new
+    aim: Aim
+    n_new: int
+    usable: BoolArray  # by run: whether it has a result, or is still to be done
+
+
+def extend(
+    runs: Runs,
+    plan: Plan | None,
+    request: Request,
+    findings: Findings,
+    seed: int | None = None,
+    progress: Progress = silent,
+) -> Extension:
+    """Without a `seed`, the study's is used, so that the same sheet and request give the same runs."""
+    seed = next(each for each in (seed, runs.study.seed, secrets.randbelow(10**9)) if each is not None)
+    situation = Situation(runs=with_hard_factors(runs), plan=plan, findings=findings)
+    rng = np.random.default_rng([seed, situation.last_number])
+    aim = request.aim or _likely_aim(situation, request)
+    _check_options(situation, request, aim)
+    addition = PROPOSERS[aim][0](situation, request)
+    check_limits(addition.model.width, len(addition.points))
+    block, plot = _groups(situation, request, addition)
+    points = _completed(situation, request, addition, block, plot, rng, progress)
+    if situation.runs.position is None:
+        order = run_order(Layout(title="", points=points, model=addition.model, block=block, whole_plot=plot), rng)
+        points, block, plot = (
+            points[order],
+            block if block is None else block[order],
+            plot if plot is None else renumbered(plot[order]),
+        )
+    design = situation.study.design
+    design = design.model_copy(update={"inscribed": design.inscribed and request.alpha <= 1})
+    study = situation.study.model_copy(update={"seed": seed, "design": design})
+    extended = Plan(
+        type=plan.type if plan else "optimal",
+        title=(plan.title.removesuffix(ADDED) if plan else "Earlier runs") + ADDED,
+        runs=replace(joined(situation, points + 0.0, block, plot), study=study),
+        model=addition.model,
+        remarks=_remarks(situation, request, addition, block),
+    )
+    return Extension(plan=extended, aim=aim, n_new=len(points), usable=np.append(situation.done, [True] * len(points)))
+
+
+def _likely_aim(situation: Situation, request: Request) -> Aim:
+    """What the options imply; else first mend what was lost, then settle what was found, then go further."""
+    if request.fold or request.alpha != 1:
+        return "fold-over" if request.fold else "axial"
+    if request.model or request.focus:
+        return "model"
+    if len(situation.lost) and missing_rank(situation, planned_model(situation)):
+        plain = request == Request(blocks=request.blocks, effort=request.effort)
+        return "replace" if plain else "model"
+    if situation.findings.curved:
+        return "model"
+    if situation.findings.chains:
+        return "aliases"
+    whole = replace(request, runs=None) == Request(blocks=request.blocks, effort=request.effort)
+    return (
+        "fold-over"
+        if whole and request.runs in (None, len(situation.runs)) and patterns.worth_folding(situation)
+        else "model"
+    )
+
+
+def _check_options(situation: Situation, request: Request, aim: Aim) -> None:
+    for option in ("model", "focus", "hold", "fold", "alpha", "criterion", "whole_plots"):
+        if getattr(request, option) != getattr(Request(), option) and option not in PROPOSERS[aim][1].split():
+            takers = listing((name for name, (_, options) in PROPOSERS.items() if option in options.split()), "or")
+            raise DoeplanError(
+                f"--{option.replace('_', '-')} has no part in --aim {aim}. Remove it, or use --aim {takers}."
+            )
+    if request.whole_plots and situation.runs.whole_plot is None:
+        raise DoeplanError("--whole-plots: these runs have no whole plots. Name their column with --whole-plot.")
+    if request.blocks is not None and situation.runs.position is not None:
+        raise DoeplanError("--blocks: each block of this design is one sequence of runs, so --runs sets their number.")
+
+
+def _groups(situation: Situation, request: Request, addition: Addition) -> tuple[IntArray | None, IntArray | None]:
+    """Each new run's block and whole plot, from 0."""
+    count, plot, size = len(addition.points), addition.plot, block_size(situation)
+    blocks = new_blocks(situation, request, count)
+    if situation.runs.position is not None and size and count % size:
+        raise DoeplanError(f"--runs: each block of this design has {size} runs. Use {count + -count % size}.")
+    if plot is None and situation.runs.whole_plot is not None:
+        least, ample = (need(situation, request, addition.model) for need in (least_new_plots, ample_new_plots))
+        plots = request.whole_plots or max(min(ample, count // 2), least)
+        if not least <= plots <= count:
+            raise DoeplanError(
+                f"--whole-plots: to {addition.purpose}, at least {counted(least, 'new whole plot')} with a run each "
+                f"are needed, not {plots} in {count} runs. Use --whole-plots {ample} and --runs {2 * ample} or more."
+            )
+        plot = evenly(count, plots)
+    groups = np.arange(count) if plot is None else plot
+    if blocks > (most := count // 2 if plot is None else int(plot.max()) + 1) and blocks > 1:
+        raise DoeplanError(f"--blocks: these runs fill {counted(max(most, 1), 'block')} at most, not {blocks}.")
+    return (groups * blocks // (groups.max() + 1) if blocks else None), plot
+
+
+def _completed(
+    situation: Situation,
+    request: Request,
+    addition: Addition,
+    block: IntArray | None,
+    plot: IntArray | None,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Array:
+    """The new settings, with the open ones chosen by the search, given all the runs that have a result."""
+    count, old = len(addition.points), np.flatnonzero(situation.done)
+    if situation.runs.whole_plot is not None:
+        old = old[np.argsort(situation.runs.whole_plot.index[old], kind="stable")]
+    runs = joined(situation, addition.points, block, plot).take(np.append(old, len(situation.runs) + np.arange(count)))
+    nuisance = runs.nuisance_matrix()
+    if len(runs.nuisance()) > 1:  # a new block is a new level of every blocking, and need only be counted once
+        nuisance = new_directions(nuisance, new_directions(np.ones((len(runs), 1)), nuisance[:, :0])) * len(runs) ** 0.5
+    check_limits(addition.model.width + nuisance.shape[1], count)
+    problem = Problem(
+        model=addition.model,
+        region=situation.region,
+        criterion=criterion_of(addition.model, request.criterion or ("D" if addition.aim != "model" else None)),
+        given=runs.points,
+        copies=np.ones(len(runs), dtype=np.int64),
+        block=np.append(np.full(len(old), -1), np.zeros(count, dtype=np.int64) if block is None else block),
+        nuisance=nuisance,
+        plot=None if runs.whole_plot is None else runs.whole_plot.index,
+        variance_ratio=situation.study.design.variance_ratio,
+        held={list(situation.study.factors).index(name): value for name, value in request.hold.items()},
+    )
+    points = best_points(problem, rng, request.effort, progress) if problem.movable.any() else runs.points
+    if block is not None and block.max() > 0 and plot is None and not problem.movable[len(old) :].all():
+        free = np.where((problem.block < 0)[:, None], runs.points, np.nan)  # a pattern's runs may go to any new block
+        start = runs.points if points is None else points
+        points = (
+            best_blocks(replace(problem, given=free), start, rng, request.effort, progress)
+            if np.isfinite(start).all()
+            else None
+        )
+    if points is None or np.isinf(problem.loss(points)):
+        mends = ["more runs", *["more whole plots"] * (plot is not None), *["no --hold"] * bool(request.hold)]
+        raise DoeplanError(f"--runs: no {count} runs were found that {addition.purpose}. Use {listing(mends, 'or')}.")
+    return points[len(old) :]
+
+
+def _remarks(situation: Situation, request: Request, addition: Addition, block: IntArray | None) -> tuple[str, ...]:
+    first, count, lost = situation.last_number + 1, len(addition.points), situation.lost.number.tolist()
+    numbers = f"Run {first} is" if count == 1 else f"Runs {first} to {first + count - 1} are"
+    remarks = [f"{numbers} new, to {addition.purpose}.", *addition.remarks]
+    if lost and addition.aim != "replace":
+        remarks.append(f"They do not count on the {counted(len(lost), 'run')} without a result: {listing(lost)}.")
+    if request.hold:
+        factors = situation.study.factors
+        remarks.append(
+            f"They hold {listing(f'{name} at {factors[name].shown(at)}' for name, at in request.hold.items())}."
+        )
+    if block is None:
+        remarks.append("They are no block of their own, so any shift since the earlier runs will bias the effects.")
+    else:
+        blocks = "a block of their own" if not block.max() else f"{block.max() + 1} new blocks"
+        remarks.append(f"They form {blocks}, so a shift since the earlier runs will not bias the effects.")
+    return tuple(remarks)

@@ -1,0 +1,67 @@
+"""The old runs and the new as one table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count, islice
+
+import numpy as np
+
+from planner.augmenting.request import Situation
+from studyspec.arrays import Array, IntArray
+from studyspec.runs import Grouping, Runs
+from studyspec.study import Study, parse_study
+
+
+def joined(situation: Situation, points: Array, block: IntArray | None, plot: IntArray | None) -> Runs:
+    """`block` and `plot` count the new groups from 0. Without new blocks, the runs join the last old one."""
+    old, added = situation.runs, len(points)
+    blocks = dict(old.blocks)
+    if block is not None and not blocks:
+        blocks[_free_name(old.study)] = Grouping.numbered(np.zeros(len(old), dtype=np.int64))
+    position = old.position
+    if position is not None:
+        position = np.append(position, np.arange(added) % position.max() + 1)
+    last = int(old.number.argmax())
+    return replace(
+        old,
+        points=np.vstack([old.points, points]),
+        number=np.append(old.number, situation.last_number + 1 + np.arange(added)),
+        blocks={
+            name: _extended(
+                grouping, np.full(added, grouping.index[last] - len(grouping.labels)) if block is None else block
+            )
+            for name, grouping in blocks.items()
+        },
+        whole_plot=None if old.whole_plot is None or plot is None else _extended(old.whole_plot, plot),
+        position=position,
+        results={name: results.padded(added) for name, results in old.results.items()},
+        notes=None if old.notes is None else [*old.notes, *[""] * added],
+    )
+
+
+def with_hard_factors(runs: Runs) -> Runs:
+    """A plain table does not say which factors are hard to change: they are those that no whole plot varies."""
+    if runs.whole_plot is None or runs.study.hard_to_change or len(runs.whole_plot.labels) == len(runs):
+        return runs
+    firsts = np.unique(runs.whole_plot.index, return_index=True)[1][runs.whole_plot.index]
+    given = runs.study.to_dict()
+    for name, constant in zip(runs.study.factors, (runs.points == runs.points[firsts]).all(axis=0), strict=True):
+        given["factors"][name]["hard_to_change"] = bool(constant)
+    return replace(runs, study=parse_study(given))
+
+
+def _extended(grouping: Grouping, index: IntArray) -> Grouping:
+    labels = _next_labels(grouping.labels, max(int(index.max()) + 1, 0))
+    return Grouping(np.append(grouping.index, len(grouping.labels) + index), (*grouping.labels, *labels))
+
+
+def _next_labels(labels: Sequence[str], wanted: int) -> list[str]:
+    """Numbers go on from the highest, and names are followed by their count."""
+    first = 1 + max(len(labels), *(int(label) for label in labels if label.isdecimal() and len(label) < 16), 0)
+    return list(islice((str(number) for number in count(first) if str(number) not in labels), wanted))
+
+
+def _free_name(study: Study) -> str:
+    taken = {name.casefold() for name in (*study.factors, *study.responses)}
+    names = (study.design.block_name, "Stage", *(f"Stage {number}" for number in range(2, len(taken) + 2)))
+    return next(name for name in names if name.casefold() not in taken)

@@ -1,0 +1,112 @@
+"""What is asked of further runs, and what is known so far."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from studyspec.arrays import Array, BoolArray, IntArray
+from studyspec.model import Model
+from studyspec.options import Optimality
+from studyspec.region import Region
+from studyspec.runs import Plan, Runs
+from studyspec.study import Study
+from studyspec.terms import Term
+
+Aim = Literal["aliases", "fold-over", "axial", "center", "replace", "model"]
+ADDED = ", with added runs"  # ends the title of an extended plan
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """None leaves the choice to the planner."""
+
+    aim: Aim | None = None
+    runs: int | None = None
+    model: str | None = None
+    focus: tuple[str, ...] = ()  # the factors that a model keyword applies to; the others keep their main effects
+    hold: Mapping[str, float] = field(default_factory=dict)
+    fold: tuple[str, ...] = ()
+    alpha: float = 1
+    criterion: Optimality | None = None
+    blocks: int | None = None  # new ones; with 0, the new runs join the last block
+    whole_plots: int | None = None
+    effort: float = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """What the analysis of the results so far says, over all responses."""
+
+    terms: tuple[Term, ...] = ()  # the effects that seem real
+    chains: tuple[tuple[Term, ...], ...] = ()  # their alias chains
+    curved: bool = False  # centre points show curvature, but not whose it is
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Situation:
+    """The runs so far. Once a block has been started, a run in it that has no result is taken as lost."""
+
+    runs: Runs
+    plan: Plan | None
+    findings: Findings
+
+    @property
+    def study(self) -> Study:
+        return self.runs.study
+
+    @cached_property
+    def region(self) -> Region:
+        return Region(self.study)
+
+    @cached_property
+    def done(self) -> BoolArray:
+        """Or still to be done, as are the runs of the blocks that have not been started."""
+        present = np.zeros(len(self.runs), dtype=bool)
+        for results in self.runs.results.values():
+            present |= results.present
+        block = next((grouping.index for grouping in self.runs.blocks.values()), np.zeros(len(present), np.int64))
+        later = self.runs.number > self.runs.number[np.isin(block, block[present])].max(initial=-1)
+        return np.asarray(present | later)
+
+    @cached_property
+    def usable(self) -> Runs:
+        return self.runs.take(np.flatnonzero(self.done))
+
+    @cached_property
+    def lost(self) -> Runs:
+        """The runs that have no result or were deleted from the sheet, and have not been replaced."""
+        source = (
+            self.plan.runs if self.plan and list(self.plan.study.factors) == list(self.study.factors) else self.runs
+        )
+        rows = np.flatnonzero(~np.isin(source.number, self.usable.number))
+        redone = [row for row in rows.tolist() if self._redone(source, row)]
+        return source.take(np.setdiff1d(rows, redone))
+
+    @property
+    def last_number(self) -> int:
+        return int(max(self.runs.number.max(), self.plan.runs.number.max() if self.plan else 0))
+
+    def _redone(self, source: Runs, row: int) -> bool:
+        """Whether a later block has done the same settings, as after an earlier replacement."""
+        if not (source.blocks and self.plan and self.plan.title.endswith(ADDED)):
+            return False
+        alike = (self.usable.points == source.points[row]).all(axis=1)
+        return bool((alike & (self.usable.number > source.number[row])).any())
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Addition:
+    """What an aim proposes, before it is put into blocks, completed by the search and randomized."""
+
+    aim: Aim
+    purpose: str  # as in "break the aliases that the analysis left open"
+    model: Model
+    points: Array  # NaN where the search is to choose
+    plot: IntArray | None = None  # from 0 and rising, where the aim has its own whole plots
+    remarks: tuple[str, ...] = ()
+
+    def with_remarks(self, *remarks: str) -> "Addition":
+        return replace(self, remarks=(*self.remarks, *remarks))
