@@ -46,8 +46,7 @@ def plan_section(plan: Plan) -> Section:
 
 
 def runs_section(runs: Runs) -> Section:
-    study = runs.study
-    units = {name: spec.unit for name, spec in (*study.factors.items(), *study.responses.items())}
+    units = {name: factor.unit for name, factor in runs.study.factors.items()}
     titles = {"run": "Run", "block": next(iter(runs.blocks), ""), "whole_plot": "Whole plot", "position": "Position"}
     table = {key: column for key, column in runs.columns().items() if key not in runs.results}
     return Section(
@@ -208,7 +207,7 @@ def detail_sections(quality: Quality) -> list[Section]:
             )
         )
     partners = quality.overlap.worst_partners.items()
-    if partial := [[term.name, other.name, round(size, 2)] for term, (other, size) in partners if 0.005 < size < 1]:
+    if partial := [(term.name, other.name, round(size, 2)) for term, (other, size) in partners if 0.005 < size < 1]:
         hint = "0 is no overlap. At 1 the two cannot be told apart."
         columns = ["Main effect", "Closest other effect", "Correlation"]
         sections.append(Section(title=OVERLAP_TITLE, columns=columns, rows=partial, hint=hint))

@@ -41,7 +41,7 @@ def comparison_sections(tradeoffs: Tradeoffs, seed_drawn: bool) -> list[Section]
     if aim.effect.assumed:
         text.append("Give a response its noise_sd and effect to size the design for your own process.")
     text.append("To take it, make this the [design] table of your study:")
-    keys = [[_number(tradeoffs, one), _on_one_line(one)] for one in tradeoffs.candidates]
+    keys = [(_number(tradeoffs, one), _on_one_line(one)) for one in tradeoffs.candidates]
     hint = "Each part between semicolons is one line under [design]."
     if seed_drawn:
         hint += f" For the very runs compared here, put seed = {aim.study.seed} at the top of the study."

@@ -27,7 +27,7 @@ def _singular_values(columns: Array) -> tuple[Array, Array]:
         squares, vectors = np.linalg.eigh(columns.T @ columns)
         if squares[0] > WELL_CONDITIONED:
             return np.sqrt(squares), vectors.T
-        columns = np.linalg.qr(columns, mode="r")
+        columns = np.asarray(np.linalg.qr(columns, mode="r"))
     _, sizes, right = np.linalg.svd(columns, full_matrices=False)
     return sizes, right
 
@@ -52,7 +52,7 @@ class Information:
         self.root: Array = self._to_directions / lengths[:, None]  # covariance = root @ root.T
         self.complete = bool(kept.sum() == model.width)
         self.log_determinant = float(2 * np.log(sizes * lengths).sum()) if self.complete else -np.inf
-        self.error_df = len(runs) - int(kept.sum()) - self._nuisance.shape[1] - absorbed
+        self.error_df: int = len(runs) - int(kept.sum()) - self._nuisance.shape[1] - absorbed
 
     @cached_property
     def estimable(self) -> tuple[Term, ...]:

@@ -37,8 +37,12 @@ class Builder:
         keys = {key: value for key, value in keys.items() if value != defaults[key].default}
         if (name := repr(sorted(keys.items()))) not in self._built:
             try:
-                self._built[name] = Candidate(catalogue.plan(self.study(keys), self.progress), self.aim)
+                self._built[name] = Candidate(catalogue.plan(self.study(keys), self._report), self.aim)
             except DoeplanError as refusal:
                 self._built[name] = None
                 self.refusals.append(refusal)
         return self._built[name]
+
+    def _report(self, message: str, done: float | None) -> None:
+        """A search's share done is of one candidate only, so say which."""
+        self.progress(message if done is None else f"Candidate {len(self._built) + 1}: {message.lower()}", done)

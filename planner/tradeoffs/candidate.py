@@ -18,6 +18,9 @@ from studyspec.runs import Plan
 from studyspec.terms import Term
 from studyspec.wording import plain
 
+# These may estimate more than they were planned for, but by chance, and so poorly that it does not count.
+IRREGULAR = ("optimal", "plackett-burman", "definitive-screening", "orthogonal-array")
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -88,8 +91,8 @@ class Candidate:
 
     @cached_property
     def reach(self) -> str | None:
-        """The richest model keyword that the runs estimate. What a search gives by chance does not count."""
-        return richest_model(self.plan.runs, within=self.plan.model if self.plan.type == "optimal" else None)
+        """The richest model keyword that the runs estimate."""
+        return richest_model(self.plan.runs, within=self.plan.model if self.plan.type in IRREGULAR else None)
 
     @property
     def has_interactions(self) -> bool:

@@ -45,8 +45,12 @@ def tradeoffs(
     own = None if study.design.type == "auto" else builder.build_bare(study.to_dict()["design"])
     own = own if own and builder.aim.budget.allows(own.n_runs) else None
     standard = _distinct([*([own] if own else []), *standard_candidates(builder)])
-    candidates = _distinct([*standard, *tailored_candidates(builder)])
-    best = _settled(builder, standard) or _best(builder, candidates)
+    settled = _settled(builder, standard)
+    # For one factor, a search would only find the balanced design again.
+    candidates = (
+        standard if settled and len(study.factors) == 1 else _distinct([*standard, *tailored_candidates(builder)])
+    )
+    best = settled or _best(builder, candidates)
     if not builder.aim.budget.most:
         largest = max(LARGEST_SHOWN * best.n_runs, ALWAYS_AFFORDABLE)
         candidates = [candidate for candidate in candidates if candidate.n_runs <= largest or candidate is own]
