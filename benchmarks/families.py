@@ -27,20 +27,21 @@ answer <- list(seconds = seconds, steps = length(coef(fit)) - 1, first = substri
 
 def simulated(rng: np.random.Generator, eta: Any) -> dict[str, Any]:
     """Results for each job, whose name ends in its family."""
-    mean, share, kept = np.exp(eta), expit(eta), rng.random(RUNS) > 0.2
+    n = len(eta)
+    mean, share, kept = np.exp(eta), expit(eta), rng.random(n) > 0.2
     results = {
         "poisson": rng.poisson(8 * mean),
-        "gamma": mean * rng.gamma(5, 1 / 5, RUNS),
-        "lognormal": mean * rng.lognormal(0, 0.4, RUNS),
+        "gamma": mean * rng.gamma(5, 1 / 5, n),
+        "lognormal": mean * rng.lognormal(0, 0.4, n),
         "exponential": rng.exponential(mean),
-        "weibull": mean * rng.weibull(2.5, RUNS),
+        "weibull": mean * rng.weibull(2.5, n),
         "beta": rng.beta(30 * share, 30 * (1 - share)),
-        "negative-binomial": rng.poisson(8 * mean * rng.gamma(4, 1 / 4, RUNS)),
+        "negative-binomial": rng.poisson(8 * mean * rng.gamma(4, 1 / 4, n)),
         "binomial": rng.binomial(TRIALS, share),
         "beta-binomial": rng.binomial(TRIALS, rng.beta(10 * share, 10 * (1 - share))),
-        "cauchy": eta + 0.2 * rng.standard_cauchy(RUNS),
-        "quantile": eta + 0.4 * rng.standard_t(3, RUNS),
-        "cox": mean * rng.weibull(2.5, RUNS),
+        "cauchy": eta + 0.2 * rng.standard_cauchy(n),
+        "quantile": eta + 0.4 * rng.standard_t(3, n),
+        "cox": mean * rng.weibull(2.5, n),
     }
     for name in ("poisson", "negative-binomial", "binomial", "beta-binomial", "gamma"):
         results[f"zi-{name}"] = results[name] * kept

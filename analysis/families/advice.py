@@ -10,8 +10,8 @@ from analysis.dataset import Dataset
 from analysis.families import fitter_for
 from analysis.families.ranges import are_counts, has_true_zeros, in_range, known_whole
 from analysis.fit import Fit
+from analysis.least_squares import LeastSquares
 from studyspec.arrays import Array
-from studyspec.terms import Term
 from studyspec.wording import number
 
 FAR_BETTER = 10  # in AICc
@@ -33,8 +33,7 @@ def family_advice(data: Dataset, fit: Fit) -> list[str]:
     kind, names = _rivals(data)
     if len(data) * fit.model.width**2 > MOST_WORK:
         names = [name for name in names if name == "lognormal"]
-    own = _rounded_aicc(data, fit) if "poisson" in names else fit.score.aicc
-    gains = {name: own - _aicc(data, name, fit.model.terms) for name in names if math.isfinite(own)}
+    gains = _gains(data.with_candidates(fit.model.terms), names) if names else {}
     if gains and gains[best := max(gains, key=gains.__getitem__)] > FAR_BETTER:
         lower = f" (AICc lower by {gains[best]:.0f})" if gains[best] < 1e6 else ""
         return [
@@ -76,8 +75,19 @@ def _rivals(data: Dataset) -> tuple[str, list[str]]:
     return kind, [name for name in names if in_range(data, name)]
 
 
-def _aicc(data: Dataset, name: str, terms: Sequence[Term]) -> float:
-    return fitter_for(data.with_candidates(terms), name).score(terms).aicc
+def _gains(data: Dataset, names: Sequence[str]) -> dict[str, float]:
+    """In AICc over the normal, on the same terms. That is fitted again, since the user's fit may be a penalized one."""
+    terms = data.estimable()
+    if data.results.censored.any():
+        own = fitter_for(data, "normal").score(terms).aicc
+    elif data.runs.whole_plot is not None:
+        from analysis.mixed import Reml
+
+        own = Reml(data).score(terms).aicc
+    else:
+        normal = LeastSquares(data)
+        own = _rounded_aicc(data, normal.fit(terms)) if "poisson" in names else normal.score(terms).aicc
+    return {name: own - fitter_for(data, name).score(terms).aicc for name in names if math.isfinite(own)}
 
 
 def _rounded_aicc(data: Dataset, fit: Fit) -> float:

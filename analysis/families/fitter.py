@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc
 
+from analysis.candidates import blending_terms
 from analysis.dataset import Dataset
 from analysis.families import cautions
 from analysis.families.distribution import FamilyDistribution, Scatter
@@ -17,6 +18,8 @@ from analysis.likelihood.fitter import NewtonFitter
 from analysis.likelihood.models import Columns, Solved, quietly
 from analysis.likelihood.newton import maximize, positive_inverse, predictors
 from analysis.likelihood.rows import RowSurface, least_squares, leverages, weighted_squares
+from analysis.searches.path import Rules
+from analysis.searches.stepping import additions
 from studyspec.arrays import Array, BoolArray
 from studyspec.terms import Term
 
@@ -35,8 +38,9 @@ class FamilyFitter(NewtonFitter):
         self.n_shape, self.rugged = len(family.shapes), family.rugged
         self._n_exact = int((family.informative(results) & ~results.censored).sum())
         self._bounded = family.discrete or self._n_exact < family.informative(results).sum()  # some rows by chance 1
-        if family.rugged and not family.discrete:
-            # Nearer its limit, a search finds spikes in the likelihood, where a few results are hit exactly.
+        # The Cauchy's likelihood has spikes where a few results are hit exactly, and a long search finds them.
+        self._spiky = family.rugged and not family.discrete
+        if self._spiky:
             self._most_entering = min(self._most, 2 + len(data) // 6 + len(self._fixed))
         self._last_shape: Array | None = None
 
@@ -50,14 +54,24 @@ class FamilyFitter(NewtonFitter):
 
     def _best_shape(self, eta: Array) -> tuple[float, Array]:
         value, self._last_shape = _profile(self.family, self.data, eta, self._last_shape)
+        if self._spiky and self._last_shape[0] < self._least_scale[0]:
+            shape = self._least_scale
+            return float(self.family.slopes(self.data.results, eta, list(shape)).value.sum()), shape
         return value, self._last_shape
+
+    @cached_property
+    def _least_scale(self) -> Array:
+        """That of the best forward step. Left free, it falls to 0 under any penalty once half the rows are hit."""
+        path = additions(self, Rules(heredity="none"), blending_terms(self.data.runs))
+        best = min(path, key=lambda step: step.score.aicc)
+        return self._sound(best.terms).shape
 
     def _cold_starts(self, designs: Array) -> Array:
         """Least squares on the scale of the link: of the results, of a high constant, and without the outliers."""
         rough = self.family.rough_eta(self.data.results)
         targets = [rough, np.full(len(rough), (rough.mean() + rough.max()) / 2)]
         fits = [least_squares(designs, target, np.ones((1, len(rough)))) for target in targets]
-        if self.rugged and not self.family.discrete:
+        if self._spiky:
             robust = fits[0]
             for _ in range(8):  # towards least absolute deviations
                 misses = np.abs(rough - predictors(designs, robust))
@@ -85,7 +99,7 @@ class FamilyFitter(NewtonFitter):
         return bool(abs(shape[0] - (scale.low if scale.widening > 0 else scale.high)) < 2 / abs(scale.widening))
 
     def _unbounded(self, width: int, parameters: Array) -> bool:
-        return (0 < self._n_exact <= width or self.rugged) and self._collapsed(parameters[width:])
+        return (0 < self._n_exact <= width or self._spiky) and self._collapsed(parameters[width:])
 
     def _runaway(self, solved: Solved) -> BoolArray:
         """Those that carry no weight, and that the others leave free."""
@@ -135,7 +149,7 @@ class FamilyFitter(NewtonFitter):
         full = self._covariance(solved)
         # Like least squares, allow for the degrees of freedom that an estimated scale has lost.
         estimated = scatter.family is self.family and math.isfinite(scatter.df)
-        lost = (1 + width / scatter.df) ** (2 if self.rugged and not self.family.discrete else 1)
+        lost = (1 + width / scatter.df) ** (2 if self._spiky else 1)
         covariance = full[:width, :width] * (lost if estimated else 1)
         distribution = FamilyDistribution(
             family=self.family,

@@ -6,16 +6,17 @@ from scipy.special import digamma, gammaln
 from studyspec.arrays import Array
 
 Curve = tuple[Array, Array, Array]  # a function with its first and second derivatives
+SHIFTS = np.arange(7.0)
 SERIES_BELOW = 1 / 30  # Stirling's series in 1/x is good to rounding from here
 
 
 def trigamma(x: Array) -> Array:
     """Abramowitz and Stegun 6.4.6 and 6.4.12; several times faster than SciPy's route through the zeta function."""
-    total = sum(1 / (x + shift) ** 2 for shift in range(6))
-    inverse = 1 / (x + 6)
-    square = inverse * inverse
+    inverses = 1 / np.add.outer(SHIFTS, x)
+    squares = inverses * inverses
+    inverse, square = inverses[-1], squares[-1]
     tail = inverse * (1 + inverse / 2 + square * (1 / 6 - square * (1 / 30 - square * (1 / 42 - square / 30))))
-    return total + tail
+    return np.asarray(squares[:-1].sum(axis=0) + tail)
 
 
 def stirling(a: Array) -> Curve:

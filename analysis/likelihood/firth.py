@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from analysis.likelihood.models import MOST_CELLS
 from analysis.likelihood.newton import Surface, positive_inverse
 from studyspec.arrays import Array
 
 NUDGE = 1e-5
 ATTEMPTS = 3
-MOST_CELLS = 2_000_000
 
 Information = Callable[[Array, Array], Array]  # about the coefficients, for stacks of designs and parameters
 

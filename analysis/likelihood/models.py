@@ -21,6 +21,7 @@ from studyspec.terms import Term
 from studyspec.wording import counted
 
 MOST_CELLS = 2_000_000  # in one stack of designs
+WIDEST_RESTARTED = 12  # or a third of the runs: no criterion picks a wider model, so a warm start will do
 NOTHING = 1e-7  # a likelihood ratio below this is rounding
 quietly = np.errstate(all="ignore")  # a trial step may overflow; what is not finite is rejected
 
@@ -122,7 +123,8 @@ class ModelFitter(ABC):
 
     @quietly
     def tests(self, terms: Sequence[Term]) -> dict[str, TermTest]:
-        top = self._sound(terms)
+        """A model without a fit gives NaN, so that a backward search can go on to a smaller one."""
+        top = self._solution(terms)
         models = self._without_each(top.columns, terms)
         df, ratio = self._drops(top, list(models.values()))
         rows = zip(models, df.tolist(), ratio.tolist(), chdtrc(df, ratio).tolist(), strict=True)
@@ -191,7 +193,8 @@ class ModelFitter(ABC):
         order = columns[best].argsort()
         model = tuple(columns[best, order].tolist())
         parameters = np.concatenate([peaks.parameters[best, order], peaks.parameters[best, width:]])
-        if self._unbounded(width, parameters) or (peaks.converged[best] and not self.rugged):
+        restart = self.rugged and width <= max(WIDEST_RESTARTED, len(self.data) / 3)
+        if self._unbounded(width, parameters) or (peaks.converged[best] and not restart):
             self._keep(model, parameters, peaks.value[best], peaks.converged[best])
         elif model not in self._solved:
             self._solve([model], parameters[None])

@@ -119,6 +119,22 @@ def test_a_result_below_the_limit_is_never_unusual_where_the_model_expects_that(
     assert not [run for run in found.checks.unusual if x[run.index] < -0.3]
 
 
+def test_a_backward_search_walks_down_from_a_model_without_a_fit(runs_of, cube):
+    points = cube(3)
+    runs = runs_of(points, np.exp(2 * points[:, 0] + 0.1 * np.sin(np.arange(8) ** 2)))
+    found = analyze_response(runs, "Y", Settings(model="interactions + A*B*C", select="backward", distribution="gamma"))
+    assert found.path[0].score.remark == "the likelihood has no maximum"
+    assert [term.name for term in found.clear_terms] == ["A"]
+
+
+def test_a_penalized_cauchy_fit_cannot_shrink_its_scale_to_nothing(data_of):
+    x = np.linspace(-1, 1, 15)
+    data = data_of(x, x + 0.2 * np.sin(np.arange(15) ** 2))
+    fitter = fitter_for(data, "cauchy")
+    scale = fitter.fit(data.candidates.terms).distribution.parameters["scale"]
+    assert fitter.working(data.results.low)[0] == pytest.approx(-15 * math.log(math.pi * scale))
+
+
 def test_an_exact_fit_is_called_so(data_of):
     x = np.linspace(-1, 1, 9)
     fit = full_fit(data_of(x, np.exp(1 + 2 * x)), "gamma")
