@@ -16,6 +16,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.worksheet import Worksheet
 
 from studyspec.arrays import Array
+from studyspec.constraints import Exclusion
 from studyspec.factors import Factor
 from studyspec.model import Model
 from studyspec.sections import Value
@@ -64,7 +65,12 @@ class Limit:
 
 
 def add_calculator(
-    book: Workbook, equations: Sequence[Equation], start: Array, ranges: Array, limits: Sequence[Sequence[Limit]]
+    book: Workbook,
+    equations: Sequence[Equation],
+    start: Array,
+    ranges: Array,
+    limits: Sequence[Sequence[Limit]],
+    exclusions: Sequence[Exclusion],
 ) -> None:
     """`ranges` has the studied (low, high) of each factor. Each group of `limits` shares the remark of its first."""
     tab, workings = new_tab(book, "Calculator"), _Workings(new_tab(book, "Workings"))
@@ -79,7 +85,7 @@ def add_calculator(
     _header(tab, FIRST_FACTOR_ROW - 1, ("Factor", "Setting", "Studied", "", "Remark", "", ""))
     for place, name in enumerate(factors):
         _add_factor(tab, workings, factors, name, start[place], ranges[place])
-    row = _add_checks(tab, workings, factors, limits)
+    row = _add_checks(tab, workings, factors, limits, exclusions)
     _header(tab, row + 1, RESULT_COLUMNS)
     for place, equation in enumerate(equations, row + 2):
         _add_response(tab, place, workings, equation)
@@ -110,13 +116,22 @@ class _Workings:
         self.row += 1
         put(self.tab, self.row, 1, label)
         for column, cell in enumerate(cells, 2):
-            self.tab.cell(self.row, column, f"={cell}" if isinstance(cell, str) else float(cell))
+            self.tab.cell(self.row, column, _local(cell) if isinstance(cell, str) else float(cell))
         return f"Workings!$B${self.row}"
+
+    def across(self, count: int, row: int) -> str:
+        """So many cells of a row, after its first."""
+        return f"$C${row}:${get_column_letter(2 + count)}${row}"
 
     def span(self, column: int, count: int, ahead: bool = False) -> str:
         """A column of the last `count` rows, or of the next ones."""
         last, letter = self.row + count * ahead, get_column_letter(column)
         return f"Workings!${letter}${last - count + 1}:${letter}${last}"
+
+
+def _local(formula: str) -> str:
+    """Without the tab's own name, which would take a formula over many factors past Excel's 8,192 characters."""
+    return "=" + formula.replace("Workings!", "")
 
 
 def _setting(place: int) -> str:
@@ -168,7 +183,11 @@ def _add_factor(
 
 
 def _add_checks(
-    tab: Worksheet, workings: _Workings, factors: Mapping[str, Factor], limits: Sequence[Sequence[Limit]]
+    tab: Worksheet,
+    workings: _Workings,
+    factors: Mapping[str, Factor],
+    limits: Sequence[Sequence[Limit]],
+    exclusions: Sequence[Exclusion],
 ) -> int:
     """Remarks on the settings as a whole, in one line. Returns the row after it."""
     remarks = []
@@ -176,17 +195,39 @@ def _add_checks(
         total = workings.add("Sum of the components", "+".join(f"N({cell})" for cell in components))
         workings.blended = f"ABS({total}-1)<0.000001"
         remarks.append(f'IF({workings.blended},"","The components add up to "&ROUND({total},6)&", not to 1. ")')
+    if limits:
+        workings.add("Settings as numbers", 0, *(f"N({_setting(place)})" for place in range(len(factors))))
+        settings = workings.across(len(factors), workings.row)
     for group in limits:
         for limit in group:
-            parts = (f"{_literal(weight)}*N({_setting(place)})" for place, weight in enumerate(limit.weights) if weight)
-            workings.add(limit.remark, "+".join(parts) + f"-{_literal(limit.bound)}")
-        remarks.append(f'IF(MAX({workings.span(2, len(group))})>0,Workings!$A${workings.row}&" ","")')
+            excess = f"SUMPRODUCT({settings},{workings.across(len(factors), workings.row + 1)})-{_literal(limit.bound)}"
+            workings.add(limit.remark, excess, *limit.weights)
+        remarks.append(f'IF(MAX({workings.span(2, len(group))})>0,$A${workings.row}&" ","")')
+    for exclusion in exclusions:
+        workings.add("Disallowed", _matches(workings, factors, exclusion))
+    if exclusions:
+        remarks.append(f'IF(SUM({workings.span(2, len(exclusions))})>0,"The study disallows this combination. ","")')
     row = FIRST_FACTOR_ROW + len(factors)
     if remarks:
         for remark in remarks:
             workings.add("Remark", remark)
         _warning(tab, row, 1, "&".join(f"Workings!$B${workings.row - back}" for back in range(len(remarks))))
     return row + bool(remarks)
+
+
+def _matches(workings: _Workings, factors: Mapping[str, Factor], exclusion: Exclusion) -> str:
+    """1 at a disallowed combination, else 0."""
+    names, parts = list(factors), []
+    for place, values in exclusion.settings.items():
+        cell = f"{workings.level[names[place]]}-1" if factors[names[place]].categorical else _setting(place)
+        parts.append("+".join(f"({cell}={_literal(value)})" for value in values))
+    for place, ends in exclusion.intervals.items():
+        parts += [
+            f"N({_setting(place)}){sign}{_literal(end)}"
+            for sign, end in zip("><", ends, strict=True)
+            if math.isfinite(end)
+        ]
+    return "*".join(["1", *(f"({part})" for part in parts)])
 
 
 def _add_response(tab: Worksheet, row: int, workings: _Workings, equation: Equation) -> None:

@@ -27,6 +27,10 @@ def on_levels(fit: Fit, factors: Mapping[str, Factor]) -> Fit:
     change[0, 0] = model.intercept
     change[model.width :, fit.model.width :] = np.eye(blocks)
     for term, where in model.slices.items():
-        change[where, fit.model.slices[term]] = reduce(np.kron, (changes[name] for name in term))
+        change[where, fit.model.slices[term]] = reduce(_kronecker, (changes[name] for name in term))
     covariance = change @ fit.covariance @ change.T
     return replace(fit, model=model, coefficients=change @ fit.coefficients, covariance=covariance, coefficient_df=None)
+
+
+def _kronecker(first: Array, second: Array) -> Array:
+    return np.asarray(np.kron(first, second))

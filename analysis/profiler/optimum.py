@@ -35,15 +35,15 @@ class BestSettings:
     aim: Aim
     point: Array
 
+    def counts(self, response: str) -> bool:
+        """A response that no setting moves has no desirability, unless it has limits, which it may be missing."""
+        moves = self.search.surface.column("mean", response) in self.champions
+        return moves or bool(np.isfinite(self.goals[response].limits).any())
+
     def desirability(self, points: Array) -> Array:
-        """Overall. A response that no setting moves counts only if it has limits, which it may be missing."""
-        surface = self.search.surface
-        counted = {
-            output: goal
-            for output, goal in _by_output(surface, self.goals, self.steadiness).items()
-            if output in self.champions or np.isfinite(goal.limits).any()
-        }
-        if not counted:
+        """Overall; NaN if no goal counts."""
+        surface, goals = self.search.surface, {name: goal for name, goal in self.goals.items() if self.counts(name)}
+        if not (counted := _by_output(surface, goals, self.steadiness)):
             return np.full(len(points), np.nan)
         return overall(list(counted.values()), surface(points)[:, list(counted)])
 

@@ -25,13 +25,12 @@ def pareto_front(search: Search, goals: Sequence[Goal], outputs: list[int], know
     worst, spans = merits.min(axis=0), np.maximum(np.ptp(merits, axis=0), margins)
     found = list(known)
     if (spans > margins).any():
-        sides[..., 1] -= worst[:, None]
-        lines = sides / np.maximum(spans, 1e-300)[:, None, None]
+        lines = (sides - np.outer(worst, [0, 1])[:, None]) / np.maximum(spans, 1e-300)[:, None, None]
         aims = [Aim(outputs, lines, partial(_soft_minimum, blend)) for blend in _blends(len(goals))]
         ends = map(search.refined, aims, search.quickly(aims, known))
         found += [point for point in ends if point is not None]
     points = np.array(found)
-    merits = Aim(outputs, np.array([_sides(goal) for goal in goals]), merit.combine).earnings(search.surface(points))
+    merits = merit.earnings(search.surface(points))
     kept = [0]
     for index, own in enumerate(merits):
         beaten = ((merits >= own).all(axis=1) & (merits > own).any(axis=1)).any()
@@ -58,8 +57,5 @@ def _soft_minimum(blend: Array, earnings: Array) -> Array:
     """Of the leads over the blend. The small plain sum keeps a goal that is far ahead from being let go."""
     leads = earnings - blend
     least = leads.min(axis=-1)
-    return np.asarray(
-        least
-        - np.log(np.exp(SHARPNESS * (least[..., None] - leads)).sum(axis=-1)) / SHARPNESS
-        + 0.01 * leads.sum(axis=-1)
-    )
+    softening = np.log(np.exp(SHARPNESS * (least[..., None] - leads)).sum(axis=-1)) / SHARPNESS
+    return np.asarray(least - softening + 0.01 * leads.sum(axis=-1))

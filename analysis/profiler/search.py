@@ -51,26 +51,27 @@ class Search:
             tops.append(polished(space, surface, aim, point))
             if len(tops) >= 3 and aim.score(surface(np.array(tops))).max() >= aim.enough:
                 break
-        for _ in range(len(space.listed) if len(space.sliding) else 0):
-            # On a ridge, another level pays only once the sliding factors have followed it.
-            best = self._distinct(aim, np.array(tops), 1)[0]
-            if aim.score(surface(best)) >= aim.enough:
-                break
-            others = space.repaired(np.vstack([_switched(best[None], *item)[0] for item in space.listed.items()]))
-            if not len(others := others[(others != best).any(axis=1)]):
-                break
-            (ends,) = self._climbed(space, [aim], [others], sweeps=3, switching=False)
-            tops += [polished(space, surface, aim, point) for point in self._distinct(aim, ends, 4)]
-            scores = aim.score(surface(np.array([best, *tops])))
-            if scores.max() <= scores[0] + 1e-6:
-                break
-        candidates = self._distinct(aim, np.array(tops), 3)
+        candidates = self._distinct(aim, np.array(self._with_other_levels(aim, tops)), 3)
         candidates += self._on_steps(aim, candidates)
         found = [end for point in candidates if (end := dialled(space, surface, aim, point)) is not None]
         if not found:
             trials = (dialled(space, surface, aim, point) for point in self._starts(aim, 32, None))
             found = [point for point in trials if point is not None]
         return self._distinct(aim, np.array(found), 1)[0] if found else None
+
+    def _with_other_levels(self, aim: Aim, tops: list[Array]) -> list[Array]:
+        """On a ridge, another level pays only once the sliding factors have followed it."""
+        space, reached = self.space, -np.inf
+        for _ in range(len(space.listed) if len(space.sliding) else 0):
+            (best,) = self._distinct(aim, np.array(tops), 1)
+            previous, reached = reached, float(aim.score(self.surface(best)))
+            if reached >= aim.enough or reached <= previous + 1e-6:
+                break
+            others = space.repaired(np.vstack([_switched(best[None], *item)[0] for item in space.listed.items()]))
+            if len(others := others[(others != best).any(axis=1)]):
+                (ends,) = self._climbed(space, [aim], [others], sweeps=3, switching=False)
+                tops = [*tops, *(polished(space, self.surface, aim, end) for end in self._distinct(aim, ends, 4))]
+        return tops
 
     def _on_steps(self, aim: Aim, tops: list[Array]) -> list[Array]:
         """The best step is not always the one nearest a top, least of all under a constraint or a target."""

@@ -58,13 +58,15 @@ def confirmation_summary(optimum: "Optimum", path: Path) -> list[Section]:
 
 
 def judging_command(optimum: "Optimum", path: Path) -> str:
-    """With the options that give the same models again."""
-    sheet = optimum.analysis.sheet
-    words = ["doeplan", "predict", str(sheet.path or sheet.name), "--confirm", str(path)]
-    for key, given in optimum.options.items():
+    """With the options that give the same models again, or in Python where no command could."""
+    source, options = optimum.analysis.sheet.path, optimum.options
+    if source is None or options is None or not isinstance(options.get("study", ""), str | Path):
+        return f"doeplan.predict(optimum.analysis, confirm={str(path)!r})"
+    words = ["doeplan", "predict", str(source), "--confirm", str(path)]
+    for key, given in options.items():
         values = [f"{name}={value}" for name, value in given.items()] if isinstance(given, Mapping) else given
         for value in values if isinstance(values, list | tuple) else [values]:
-            words += [] if value is False else [f"--{key.replace('_', '-')}", *[str(value)] * (value is not True)]
+            words += [f"--{key.replace('_', '-')}", str(value)]
     return " ".join(map(_quoted, words))
 
 

@@ -55,7 +55,7 @@ class Optimum(Result):
     noise: tuple[str, ...]  # the noise factors that vary: all that are not fixed
     muted: tuple[str, ...]  # the responses that were given next to no weight, as nothing clearly moves them
     best: BestSettings
-    options: Mapping[str, Any] = field(default_factory=dict)  # of the analysis, for the commands that are suggested
+    options: Mapping[str, Any] | None = None  # that made the analysis, where they are known
     written: Mapping[str, Path] = field(default_factory=dict)  # by the option that named each file
 
     @property
@@ -92,7 +92,11 @@ class Optimum(Result):
     @property
     def missed(self) -> list[str]:
         """The responses whose prediction is outside their limits."""
-        return [name for name, (low, high) in self.limits.items() if not low <= self.predictions[name].mean[0] <= high]
+        return self.outside_limits({name: float(own.mean[0]) for name, own in self.predictions.items()})
+
+    def outside_limits(self, means: Mapping[str, float]) -> list[str]:
+        slack = {name: 1e-12 * abs(mean) for name, mean in means.items()}
+        return [n for n, (low, high) in self.limits.items() if not low - slack[n] <= means[n] <= high + slack[n]]
 
     @cached_property
     def chances(self) -> dict[str, float]:
@@ -266,7 +270,7 @@ def optimize(
     model_options = {key: given[key] for key in given if isinstance(source, Analysis) or key not in TABLE_KEYS}
     analysis = analysis_of(source, progress, model_options)
     targets = checked_targets(analysis, {"output": output, "report": report, "results": results}, runs, overwrite)
-    optimum = replace(optimum_of(analysis, goals, fix, noise), options=given)
+    optimum = replace(optimum_of(analysis, goals, fix, noise), options=None if isinstance(source, Analysis) else given)
     write_files(optimum, targets, runs, overwrite)
     return replace(optimum, written=targets)
 

@@ -125,37 +125,14 @@ def _settings(optimum: "Optimum") -> Section:
 
 
 def _goals(optimum: "Optimum") -> Section:
-    def row(name: str, goal: Goal, value: float, chance: float | None) -> list[Value]:
-        worst, best = (goal.high, goal.low) if goal.kind == "minimize" else (goal.low, goal.high)
-        zero = f"{number(goal.low)} and {number(goal.high)}" if goal.target is not None else number(worst)
-        own = float(goal.desirability(np.array(value))) if goal.kind and name not in flat else None
-        chance_shown = None if chance is None or math.isnan(chance) else _percent(chance)
-        return [
-            name,
-            goal.kind,
-            zero,
-            number(best if goal.target is None else goal.target),
-            goal.weight,
-            own,
-            chance_shown,
-        ]
-
-    flat = [
-        name
-        for name, (least, most) in optimum.best.reach.items()
-        if np.isclose(least, most, 1e-11, 0) and name not in optimum.limits
-    ]
-    rows = [
-        row(name, goal, optimum.predictions[name].mean[0], optimum.chances.get(name))
-        for name, goal in optimum.goals.items()
-    ]
-    rows += [
-        row(_spread(name), goal, optimum.predictions[name].transmitted[0], None)
-        for name, goal in optimum.best.steadiness.items()
-    ]
-    columns = ("Response", "Goal", "0 at", "1 at", "Weight", "Desirability", "Within limits")[
-        : 6 + bool(optimum.limits)
-    ]
+    columns = ["Response", "Goal", "0 at", "1 at", "Weight", "Desirability", *["Within limits"] * bool(optimum.limits)]
+    rows = []
+    for name, goal in optimum.goals.items():
+        mean, chance = optimum.predictions[name].mean[0], optimum.chances.get(name, math.nan)
+        cells = _ramp(goal, mean) if optimum.best.counts(name) else [goal.kind, None, None, None, None]
+        rows.append([name, *cells, None if math.isnan(chance) else _percent(chance)])
+    for name, goal in optimum.best.steadiness.items():
+        rows.append([_spread(name), *_ramp(goal, optimum.predictions[name].transmitted[0]), None])
     return Section(
         title="Goals",
         text=[] if math.isnan(optimum.desirability) else [f"The overall desirability is {optimum.desirability:.3f}."],
@@ -164,6 +141,14 @@ def _goals(optimum: "Optimum") -> Section:
         hint="Desirability runs from 0 (unacceptable) to 1 (ideal). Where no low or high is given, the worst and "
         "the best prediction in the region stand in; --low, --high and --weight change the balance.",
     )
+
+
+def _ramp(goal: Goal, value: float) -> list[Value]:
+    low, high = number(goal.low), number(goal.high)
+    ends = (high, low) if goal.kind == "minimize" else (low, high)
+    if goal.target is not None:
+        ends = (f"{low} and {high}", number(goal.target))
+    return [goal.kind, *ends, goal.weight, round(float(goal.desirability(np.array(value))), 3)]
 
 
 def _noise(optimum: "Optimum") -> Section | None:
@@ -214,7 +199,7 @@ def _tradeoffs(optimum: "Optimum") -> Section | None:
                 *row.means.values(),
                 *row.spreads.values(),
                 round(row.desirability, 3),
-                "recommended" if row.recommended else "misses a limit" if _misses(optimum, row.means) else "",
+                "recommended" if row.recommended else "misses a limit" if optimum.outside_limits(row.means) else "",
             ]
             for row in front
         ],
@@ -255,10 +240,6 @@ def _next_step(optimum: "Optimum") -> Section:
     if optimum.trusted:
         text.append("Confirm the settings with a few new runs: doeplan optimize -o confirm.xlsx writes their sheet.")
     return Section(title="Next step", text=text)
-
-
-def _misses(optimum: "Optimum", means: dict[str, float]) -> bool:
-    return any(not low <= means[name] <= high for name, (low, high) in optimum.limits.items())
 
 
 def _spread(response: str) -> str:

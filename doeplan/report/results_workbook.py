@@ -13,6 +13,7 @@ from analysis.families.logs import Exponentiated
 from analysis.fit import Fit
 from analysis.normal import Normal
 from analysis.profiler.prediction import TAILS
+from analysis.profiler.studied import Studied
 from analysis.response import ResponseAnalysis
 from doeplan.api import findings_tables as tables
 from doeplan.api.analyze import Analysis
@@ -45,7 +46,8 @@ def results_workbook(analysis: Analysis, optimum: Optimum | None = None) -> byte
     ]
     equations = [_equation(profile, name) for name in profile.fits]
     ranges = np.column_stack([studied.low, studied.high])
-    add_calculator(book, equations, central if optimum is None else optimum.point, ranges, list(_limits(profile)))
+    region, start = Region(profile.runs.study), central if optimum is None else optimum.point
+    add_calculator(book, equations, start, ranges, list(_limits(region, studied)), region.exclusions)
     coefficients, others = [], []
     for name, response in analysis.responses.items():
         coefficients += (own := [tables.natural_table(response), tables.coded_table(response)])
@@ -106,8 +108,7 @@ def _intervals(fit: Fit) -> tuple[Interval | None, Interval | None]:
     return average, Interval(multiplier=average.multiplier, extra=normal.sd**2 + plots)
 
 
-def _limits(profile: Profile) -> Iterator[list[Limit]]:
-    region, studied = Region(profile.runs.study), profile.studied
+def _limits(region: Region, studied: Studied) -> Iterator[list[Limit]]:
     slack = 1e-9 * (region.high - region.low)
     for row in region.inequalities:
         yield [Limit(row.weights, row.bound + np.abs(row.weights) @ slack, f'This breaks the constraint "{row.text}".')]

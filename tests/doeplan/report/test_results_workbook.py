@@ -17,6 +17,12 @@ EXACT = {"select": "none", "response": "Y"}
 PLAIN = EXACT | {"factor": ["Heat", "Dose"], "model": "quadratic"}
 AT = {"Heat": -3.5, "Dose": 4}
 BLENDS = {"factors": {name: {"low": 0, "high": 1, "mixture": True} for name in "ABC"}, "responses": {"Y": {}}}
+FENCED = {
+    "factors": {"Heat": {"low": -10, "high": 10}, "Dose": {"levels": [1, 3, 9]}, "Tool": {"levels": LEVELS}},
+    "responses": {"Y": {}},
+    "constraints": ["Heat + Dose <= 18"],
+    "disallowed": [{"Tool": "007", "Dose": [3, 9], "Heat": {"above": 9}}],
+}
 CASES = {
     "normal": (PLAIN | {"block": "Day"}, AT),
     "categorical": (
@@ -37,6 +43,8 @@ CASES = {
     ),
     "unknown level": (EXACT | {"factor": "Tool"}, {"Tool": "ab"}),
     "bad sum": ({"study": BLENDS}, {"A": 0.2, "B": 0.2, "C": 0.2}),
+    "forbidden": ({"study": FENCED, "select": "none"}, {"Heat": 9.5, "Dose": 9, "Tool": "007"}),
+    "allowed": ({"study": FENCED, "select": "none"}, {"Heat": 9.5, "Dose": 3, "Tool": "a*"}),
     "outside": (PLAIN, {"Heat": 11, "Dose": 4}),
 }
 REFUSED = {"unknown level": "Pick a level", "bad sum": "add up to 0.6"}
@@ -85,6 +93,7 @@ def test_calculator_agrees_with_predict(recalculated, case):
     assert cells[:count] == pytest.approx([found["mean"], *found["confidence"], *found["prediction"]][:count], rel=1e-7)
     assert not any(cells[count:])
     assert ("Extrapolation: outside" in text) == (case == "outside")
+    assert ("breaks the constraint" in text) == ("disallows" in text) == (case == "forbidden")
 
 
 def test_workbook_holds_the_tables_and_keeps_text_as_text(table, tmp_path):
