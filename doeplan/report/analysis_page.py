@@ -45,6 +45,7 @@ def analysis_page(analysis: Analysis, optimum: Optimum | None = None) -> str:
         optimum, advice, refusal = None, [], str(error)
     view = Viewpoint(optimum.profile, optimum.settings, optimum.wanted) if optimum else Viewpoint(Profile(analysis))
     chapters = [_chapter(view, response) for response in analysis.responses.values()]
+    said = {line for chapter in chapters if chapter.cautions for line in chapter.cautions.text}
     sheet, front = analysis.sheet, optimum.pareto if optimum else []
     facts = [sheet.plan and sheet.plan.title, counted(len(sheet.runs), "run"), counted(len(view.factors), "factor")]
     return render(
@@ -59,6 +60,7 @@ def analysis_page(analysis: Analysis, optimum: Optimum | None = None) -> str:
         more_advice=[section for section in advice if section.title not in (*LEADING, TRADEOFFS)],
         tradeoffs=next((section for section in advice if section.title == TRADEOFFS), None),
         pareto=pareto_charts(optimum) if optimum else {},
+        doubts=[line for line in (optimum.cautions if optimum else ()) if line not in said],
         next_steps=_next_steps(analysis, advice),
         opened=OPENED,
         view=view,
@@ -168,7 +170,7 @@ def _profiler(view: Viewpoint) -> dict[str, Any]:
         "strips": [(columns, profiler_chart.profiler_chart(view, columns, labelled=False)) for columns in strips],
         "row_height": profiler_chart.row_height(view),
         "limited": any(profiler_chart.wanted(view, response) for response in view.responses.values()),
-        "axis_width": profiler_chart.AXIS_WIDTH,
+        "axis_width": profiler_chart.axis_width(view),
     }
 
 

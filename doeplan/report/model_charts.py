@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from analysis.profiler.importance import HINTS, Importance
+from analysis.profiler.importance import HINTS, Importance, Inputs
 from analysis.response import ResponseAnalysis
 from doeplan.report import theme
 from doeplan.report.theme import Chart, Trace, label
@@ -68,7 +68,7 @@ def _coefficients(chosen: ResponseAnalysis, steps: Sequence[ResponseAnalysis]) -
     low, high = max(values.min(), -reach), min(values.max(), reach)
     return theme.chart(
         traces,
-        hint="Each line is one coefficient, as terms come and go. Steady lines are effects that do not hang on the rest.",
+        hint="Each line is one coefficient, as terms come and go. A steady line does not depend on the others.",
         height=380,
         showlegend=bool(named),
         legend={"font": {"size": 12}},
@@ -142,7 +142,7 @@ def effects_chart(response: ResponseAnalysis, chosen: ResponseAnalysis) -> Chart
     )
 
 
-def importance_chart(shares: Mapping[str, Importance], inputs: str) -> Chart | None:
+def importance_chart(shares: Mapping[str, Importance], inputs: Inputs) -> Chart | None:
     names = sorted(shares, key=lambda name: -shares[name].total)[:MOST_BARS]
     if not shares[names[0]].total > 0:
         return None
@@ -177,7 +177,7 @@ def half_normal_chart(response: ResponseAnalysis) -> Chart | None:
     noise = {"yref": "y", "x1": lenth.pse * quantiles[-1], "y1": quantiles[-1]}
     return theme.chart(
         [trace],
-        hint="Effects that are only noise follow the line. Dotted: Lenth's margins, for one effect and for all at once.",
+        hint="Effects that are only noise follow the line. Dotted are Lenth's margins, for one effect and for all.",
         xaxis=theme.axis("Size of the effect, low to high", rangemode="tozero"),
         yaxis=theme.axis("Half-normal quantile", rangemode="tozero"),
         shapes=[

@@ -13,14 +13,14 @@ import numpy as np
 from analysis.profiler.desirability import limits_of
 from analysis.response import ResponseAnalysis
 from doeplan.report import theme
-from doeplan.report.viewpoint import Viewpoint
 from doeplan.report.residual_charts import observed, unit_of
 from doeplan.report.theme import Chart, Trace, label
+from doeplan.report.viewpoint import Viewpoint
 from studyspec.arrays import Array, BoolArray
 from studyspec.wording import number
 
 MOST_PANELS = 10  # side by side
-ROW_HEIGHT, LONE_ROW_HEIGHT, ROW_GAP, AXIS_WIDTH = 136, 240, 16, 52  # pixels
+ROW_HEIGHT, LONE_ROW_HEIGHT, ROW_GAP = 136, 240, 16  # pixels
 GEOMETRY = {"inset": 0.06, "mark": 0.32, "points": 41}  # of a panel's width; of a label's; along a trace
 FORBIDDEN, UNSTUDIED = theme.tint(theme.MUTED, 0.38), theme.tint(theme.ORANGE, 0.17)
 GAP = np.array([np.nan])
@@ -33,7 +33,14 @@ def strips(view: Viewpoint) -> list[list[int]]:
 
 
 def row_height(view: Viewpoint) -> int:
-    return max(ROW_HEIGHT, LONE_ROW_HEIGHT - 60 * (len(view.responses) - 1))
+    return max(ROW_HEIGHT, LONE_ROW_HEIGHT - 60 * (len(view.responses) * len(strips(view)) - 1))
+
+
+def axis_width(view: Viewpoint) -> int:
+    """Room for the longest tick. Plotly may not choose it, because the page lines up its controls with the panels."""
+    spans = np.array([_span(view, response) for response in view.responses.values()])
+    digits = np.log10(np.abs(spans).max(axis=1) / np.ptp(spans, axis=1)).max()
+    return int(52 + 7 * max(digits - 1, 0))
 
 
 def profiler_chart(view: Viewpoint, columns: Sequence[int], labelled: bool = True) -> Chart:
@@ -70,7 +77,7 @@ def profiler_chart(view: Viewpoint, columns: Sequence[int], labelled: bool = Tru
         ]
     ticks = [tick for panel in panels for tick in panel.ticks()]
     layout["xaxis"] = {"range": [0, len(columns)], "anchor": "free", "visible": labelled, "fixedrange": True}
-    layout["margin"] = {"l": AXIS_WIDTH, "r": 0, "t": 0, "b": 56 * labelled}
+    layout["margin"] = {"l": axis_width(view), "r": 0, "t": 0, "b": 56 * labelled}
     if labelled:
         layout["xaxis"] |= {"tickvals": [at for at, _ in ticks], "ticktext": [text for _, text in ticks]}
         layout["xaxis"] |= {"showgrid": False, "showline": False, "tickangle": 0, "tickfont": {"size": 11}}

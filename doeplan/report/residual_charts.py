@@ -26,7 +26,7 @@ def observed(response: ResponseAnalysis) -> Array:
     results = response.data.results
     low = np.where(np.isfinite(results.low), results.low, results.high)
     values = (low + np.where(np.isfinite(results.high), results.high, low)) / 2
-    return values if results.trials is None else values / results.trials
+    return np.asarray(values if results.trials is None else values / results.trials)
 
 
 def unit_of(response: ResponseAnalysis) -> str:
@@ -124,8 +124,8 @@ class Residuals:
 
     def _chart(self, x: Any, across: Mapping[str, Any], hint: str = "", **layout: Any) -> Chart:
         lines = [theme.rule(y=0, dash="solid"), theme.rule(y=-2), theme.rule(y=2)]
-        layout = {"height": 290, "shapes": lines, "xaxis": across, "yaxis": theme.axis("Std residual")} | layout
-        return theme.chart([self._points(x, "residual")], hint=hint, **layout)
+        usual: dict[str, Any] = {"height": 290, "shapes": lines, "xaxis": across, "yaxis": theme.axis("Std residual")}
+        return theme.chart([self._points(x, "residual")], hint=hint, **usual | layout)
 
     def _points(self, x: Any, y: Any) -> Trace:
         named = {axis: given for axis, given in (("x", x), ("y", y)) if isinstance(given, str)}

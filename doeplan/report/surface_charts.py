@@ -8,9 +8,9 @@ import numpy as np
 from analysis.profiler.desirability import limits_of
 from analysis.response import ResponseAnalysis
 from doeplan.report import theme
-from doeplan.report.viewpoint import Viewpoint
 from doeplan.report.residual_charts import unit_of
 from doeplan.report.theme import Chart, Trace, label
+from doeplan.report.viewpoint import Viewpoint
 from studyspec.arrays import Array
 from studyspec.wording import number
 
@@ -113,7 +113,8 @@ def _map(view: Viewpoint, pair: Pair, traces: list[Trace], points: Array, **layo
         (~(region.permits(points) & inside), "#d5dae0", theme.MUTED),
     ]
     shades = [
-        _contour(view, pair, marked - 0.5) | _beyond(">", 0, fill, {"color": edge}) for marked, fill, edge in masks
+        _contour(view, pair, np.where(marked, 1.0, -1.0)) | _beyond(">", 0, fill, {"color": edge})
+        for marked, fill, edge in masks
     ]
     marks = [
         {"type": "scatter", "mode": "markers", "x": at[:, 0], "y": at[:, 1], "marker": marker, "cliponaxis": False}

@@ -27,6 +27,8 @@ _AXIS = {
     "linecolor": FAINT,
     "zeroline": False,
     "automargin": True,
+    "exponentformat": "e",
+    "minexponent": 5,
     "ticklabelstandoff": 5,
     "title": {"standoff": 8, "font": {"size": 13}},
 }
@@ -73,7 +75,9 @@ def named_ticks(names: Iterable[object], longest: int = 34) -> dict[str, Any]:
 
 
 def shortened(text: str, longest: int) -> str:
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+    """Cut in the middle, since names such as Supplier[North] differ at the end."""
+    head = longest // 2
+    return text if len(text) <= longest else f"{text[:head]}…{text[len(text) + head + 1 - longest :]}"
 
 
 def dot(colour: str, size: float = 8, symbol: str = "circle") -> dict[str, Any]:

@@ -80,8 +80,8 @@ class Viewpoint:
 
     def sweep(self, column: int, count: int) -> Array:
         """Every label of a factor, or `count` settings from end to end."""
-        factor = self.region.factors[column]
-        return factor.grid() if factor.categorical else np.linspace(*self.ends[column], count)
+        factor, (low, high) = self.region.factors[column], self.ends[column].tolist()
+        return factor.grid() if factor.categorical else np.linspace(low, high, count)
 
     def moved(self, changes: Mapping[int, Array]) -> Array:
         """`start` with these columns changed. Other components make up the mixture, in proportion to what they hold

@@ -167,7 +167,10 @@ def test_a_gamma_model_follows_the_drag_and_the_step(opened):
     drag(page, 0, 0.2)
     drag(page, 1, 0.8)
     column = page.locator("[data-column='1']").bounding_box()
-    dot_is_at = """(x) => Math.abs([...document.querySelectorAll("#profiler .point")].at(-1).getBoundingClientRect().x + 5 - x) < 3"""
+    dot_is_at = """(x) => {
+        const { left, right } = [...document.querySelectorAll("#profiler .point")].at(-1).getBoundingClientRect();
+        return left < x && x < right;
+    }"""
     page.wait_for_function(dot_is_at, arg=column["x"] + column["width"] * (0.06 + 0.88 * 0.8))
     assert settings(page) == pytest.approx([20.8, 36], abs=1)
     assert readout(page) == pytest.approx(expected(response, settings(page))[0], rel=1e-6)
@@ -222,7 +225,8 @@ def test_every_family_and_step_predicts_as_python_does(calculator, family, optio
             const [space, model] = [new Space(given.space), new Model(given.responses[0])];
             return model.steps.map((_, place) => {
                 model.goTo(place);
-                return points.map((at) => model.predict(space.code(at))).map(({ mean, low, high }) => [mean, low, high]);
+                const predictions = points.map((at) => model.predict(space.code(at)));
+                return predictions.map(({ mean, low, high }) => [mean, low, high]);
             });
         }""",
         [data, points],
