@@ -20,9 +20,9 @@ from worksheets.grid import text_of
 from worksheets.labels import NO_LABEL, listed
 from worksheets.matching import MOST_LISTED, UNPLANNED, departures, not_done, planned_rows, repeated_numbers
 from worksheets.numbers import Rules, read_numbers
-from worksheets.plots import plots_within_blocks
 from worksheets.roles import LOG_SD, Part
 from worksheets.slots import Role
+from worksheets.structure import plots_within_blocks, with_mixture
 from worksheets.tables import Column, Table
 
 
@@ -39,6 +39,7 @@ class Assembly:
 
     def runs(self, log_sd: Sequence[str]) -> Runs:
         settings = [self._settings(part) for part in self._ordered(Role.FACTOR)]
+        self._recover_numbers(settings)
         responses, results = self._results()
         blocks, whole_plot, position = self._blocks(), self._whole_plot(), self._position()
         kept = self._kept_rows(settings, results)
@@ -50,6 +51,9 @@ class Assembly:
             responses[LOG_SD.format(name)] = Response(goal="minimize")
             results[LOG_SD.format(name)] = _log_sd(name, results[name])
         factors, points = self._factors(settings, kept)
+        if self.study is None:
+            factors, remarks = with_mixture(factors, points)
+            self.remarks += remarks
         unnumbered = np.isnan(self.numbers)
         highest = np.nanmax(np.r_[0, self.numbers, self.planned.number if self.planned else []])
         numbers = np.where(unnumbered, highest + np.cumsum(unnumbered & kept), self.numbers).astype(np.int64)
@@ -117,6 +121,23 @@ class Assembly:
             settings = replace(settings, values=np.where(empty | same, wanted, values))
         self._needed.append((column, np.isnan(settings.values)))
         return settings
+
+    def _recover_numbers(self, settings: Sequence[Settings]) -> None:
+        """A row whose run number was erased is the missing run that has its settings, if there is just one."""
+        if not self.planned or not np.isnan(self.numbers).any():
+            return
+        known = {setting.part.name: setting.values for setting in settings if setting.spec}
+        if known.keys() != self.planned.study.factors.keys():
+            return
+        points = np.array(list(known.values())).T
+        missing = np.setdiff1d(np.arange(len(self.planned)), self.rows)[:MOST_LISTED]
+        for row in np.flatnonzero(np.isnan(self.numbers)).tolist():
+            alike = missing[np.isclose(self.planned.points[missing], points[row], rtol=1e-12, atol=0).all(axis=1)]
+            if len(alike) == 1:
+                missing = missing[missing != alike[0]]
+                self.rows[row], self.numbers[row] = alike[0], self.planned.number[alike[0]]
+                words = f"is empty. The row has the settings of run {self.numbers[row]:.0f}, and is taken for it."
+                self.remarks.append(self._of(Role.RUN)[0].column.problem(row, words))
 
     def _results(self) -> tuple[dict[str, Response], dict[str, Results]]:
         parts = self._ordered(Role.RESPONSE)

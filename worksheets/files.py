@@ -2,7 +2,7 @@
 
 import locale
 import os
-import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from studyspec.errors import DoeplanError
@@ -35,13 +35,17 @@ def decode(content: bytes, name: str) -> str:
 
 def write_bytes(path: Path, content: bytes) -> None:
     """Replaces `path` in one step, so that a failure leaves the old file whole."""
+    target = path.resolve()
+    # Not from tempfile, whose files only their owner may read: a run sheet goes on a shared drive.
+    draft = target.with_name(f".doeplan-{os.urandom(6).hex()}.tmp")
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".doeplan-") as folder:
-            draft = Path(folder) / "draft"
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
     except OSError as error:
         raise DoeplanError(f"{path} cannot be written: {error.strerror}. If it is open in Excel, close it.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()

@@ -141,5 +141,10 @@ def check_extent(name: str, tab: str | None, rows: int, columns: int) -> None:
         corner = Grid(tab=tab, columns=[]).address(rows - 1, columns - 1)
         raise DoeplanError(
             f"{name} is over the limit of {MOST_ROWS:,} rows, {MOST_COLUMNS} columns or {MOST_CELLS:,} cells.",
-            [Problem(corner, f"Its entries reach as far as {corner}. Delete any stray ones, or split the table.")],
+            [
+                Problem(
+                    corner,
+                    f"Its entries fill the rows and columns up to {corner}. Clear any stray ones.",
+                )
+            ],
         )

@@ -118,7 +118,7 @@ def not_done(runs: Runs) -> Iterator[Problem]:
                 yield Problem(None, f"{counted(len(numbers), 'run')} have no {name}: {listing(numbers)}.")
         return
     for run, names in gaps:
-        for name in names:
+        for name in names[:1] if len(names) == len(started) else names:
             place = cells[run] if (cells := started[name].cells) else None
-            state = "is not done: it has" if len(names) == len(started) else "has"
-            yield Problem(place, f"Run {runs.number[run]} {state} no {name}{f' in {place}' if place else ''}.")
+            state = "is not done: it has no result" if len(names) == len(started) else f"has no {name}"
+            yield Problem(place, f"Run {runs.number[run]} {state}{f' in {place}' if place else ''}.")

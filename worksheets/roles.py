@@ -105,6 +105,8 @@ class Casting:
             found = [column for column in free if fold(self._bare_name(column)) == fold(slot.label)]
             found = found or [column for column in free if _squeezed(column.name) == _squeezed(slot.label)]
             found = [column for column in found if same_unit(column.unit or "", slot.unit)] or found
+        if len(found) > 1:  # a little table of averages, beside the runs and apart from them, has the same headers
+            found = [column for column in found if column in self.table.main_columns] or found
         if len(found) > 1 and slot.role is not Role.NOTES:
             raise self._twice(slot.label, found)
         if found and slot.unit and found[0].unit and not same_unit(found[0].unit, slot.unit):
@@ -160,6 +162,8 @@ class Casting:
             self._parts[column] = replace(part, labels=True)
 
     def _claim(self, named: dict[Column, str], column: Column, option: str) -> None:
+        if (part := self._parts.get(column)) and part.known and part.role is Role.RUN:
+            raise DoeplanError(f"--{_flag(option)}: {column.name} ties each row to the plan. Name another column.")
         if named.setdefault(column, option) != option:
             flags = f"--{_flag(named[column])} and --{_flag(option)}"
             raise DoeplanError(f"{column.name} is named by both {flags}. A column has one role: drop one of them.")
@@ -224,6 +228,7 @@ class Casting:
             mend = "" if mostly_empty or is_index or self.slots else "Give it one if it is a factor."
         elif self.slots:
             why = "not in the study"
+            mend = "Type actual settings over the planned ones." if count and "actual" in key else ""
         elif self.request.factor or column.banner.startswith("response "):
             why = f"not named by --{'factor' if self.request.factor else 'response'}"
         elif _is_bookkeeping(column, key, self.table):
@@ -236,25 +241,23 @@ class Casting:
         else:
             return Part(column, Role.FACTOR, name, labels=column.categorical)
         if mend:
-            self.remarks.append(Problem(column.place, f"{name} is left out, as {why}. {mend}"))
+            self.remarks.append(Problem(column.place, f"{name} is left out: {why}. {mend}"))
         return Part(column, Role.UNUSED, name, why=why)
 
     def _check_absent(self, absent: Iterable[Slot]) -> None:
         roles = {part.role for part in self._parts.values()}
         excused = {Role.FACTOR: self.request.factor, Role.RESPONSE: self.request.response, Role.RUN: Role.RUN in roles}
         lost = [slot for slot in absent if slot.role in excused and not excused[slot.role]]
-        if lost:
-            others = [column.name for column in self.table.columns if column.header and column not in self._parts]
-            where = f"the tab {self.table.tab} of {self.table.source}" if self.table.tab else self.table.source
-            raise DoeplanError(
-                f"There is no column {listing((slot.header for slot in lost), 'or')} in {where}. "
-                + (
-                    f"If it was renamed to {listing(others, 'or', 4)}, put the header back. "
-                    if others
-                    else "Put it back. "
-                )
-                + "To go on without a factor or a response, name the others with --factor or --response."
-            )
+        if not lost:
+            return
+        others = [column.name for column in self.table.columns if column.header and column not in self._parts]
+        where = f"the tab {self.table.tab} of {self.table.source}" if self.table.tab else self.table.source
+        mend = f"If it was renamed to {listing(others, 'or', 4)}, put the header back." if others else "Put it back."
+        if not any(part.known for part in self._parts.values()):
+            mend = "Check that this is the right file, and that its tab of runs was not deleted."
+        elif all(slot.role is not Role.RUN for slot in lost):
+            mend += f" To go on without it, name the others with --{lost[0].role}."
+        raise DoeplanError(f"There is no column {listing((slot.header for slot in lost), 'or')} in {where}. {mend}")
 
     def _check_names(self, parts: Sequence[Part]) -> None:
         by_name = defaultdict(list)

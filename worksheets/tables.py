@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
 
 import numpy as np
 
@@ -69,6 +69,14 @@ class Table:
     is_text: bool = False
     remarks: Sequence[Problem] = ()
 
+    @cached_property
+    def main_columns(self) -> list[Column]:
+        """The fullest stretch of columns that no empty column breaks."""
+        stretches = [
+            [c for _, c in pairs] for _, pairs in groupby(enumerate(self.columns), lambda p: p[1].position - p[0])
+        ]
+        return max(stretches, key=lambda columns: sum(int(column.filled.sum()) for column in columns))
+
 
 def filled(cells: Contents) -> BoolArray:
     if isinstance(cells, np.ndarray):
@@ -79,7 +87,7 @@ def filled(cells: Contents) -> BoolArray:
 def spellings(header: str) -> set[str]:
     """The ways in which an option or a study may name a column."""
     name = split_unit(header)[0]
-    return {fold(header), fold(name), fold(re.sub(r"^[A-Z]'?:| ?#\d+$", "", name))} - {""}
+    return {fold(header), fold(name), fold(re.sub(r"^[A-Z]'?:| ?#\d+$", "", name))} if header else set()
 
 
 def find_header(grid: Grid, names: Collection[str]) -> tuple[int, int] | None:
@@ -120,7 +128,11 @@ def table_at(grid: Grid, header_row: int, source: str, decimal: Mark | None) -> 
     units = sifter.units()
     skipped = dict(sifter.other_rows(headers))
     numbers = rows[~np.isin(rows, [*skipped, *(rows[:1] if units else ())])] + 1
-    above = grid.row(header_row - 1) if header_row else [None] * len(headers)
+    above: list[Content] = grid.row(header_row - 1) if header_row else [None] * len(headers)
+    if any(re.match(r"Factor \d+\s+[A-Za-z]:", header) for header in headers):  # Design-Expert's two rows in one
+        for at, header in enumerate(headers):
+            if joined := re.fullmatch(r"((?:Factor|Response) \d+)\s+(.+)", header, re.S):
+                above[at], headers[at] = joined.groups()
     columns = [
         _column(grid, at, header, units.get(at), fold(text_of(above[at])), grid.address(header_row, at), numbers)
         for at, header in enumerate(headers)
@@ -220,7 +232,11 @@ class _Sifter:
         evident = {at for at, unit in units.items() if unit != given[at] or is_common_unit(unit)}
         # Over a column of labels, a word may be a level, and the words beside it mistyped numbers.
         over_numbers = units.keys() & self.numeric
-        return units if over_numbers and (units.keys() == over_numbers or len(evident & over_numbers) > 1) else {}
+        if any(re.match(r"\W*\d(?!/)", unit) for unit in units.values()):
+            return {}
+        hinted = bool(evident) or any(first.get(at) is None for at in self.numeric)
+        is_units = (hinted and units.keys() == over_numbers) or len(evident & over_numbers) > 1
+        return units if is_units else {}
 
     def other_rows(self, headers: Sequence[str]) -> Iterator[tuple[int, Problem | None]]:
         """The rows that are not runs, each with the remark that it deserves."""
@@ -262,7 +278,8 @@ class _Sifter:
         if at in self.numeric:
             return trailing or gaps > 0
         label = self.grid.columns[at][row]
-        apart = not self.masks[:, row - 1].any() or max(uses.values()) > 2 or gaps > 0
+        apart = not self.masks[:, row - 1].any() or gaps > 0
+        apart |= max(uses.values()) > 2 and not fold(str(label)).startswith(("min", "max"))
         return trailing and uses[label] == 1 and len(str(label)) > 1 and (apart or self._sums_up(row))
 
     def _is_remark(self, at: int, label: Content, is_footnote: bool) -> bool:

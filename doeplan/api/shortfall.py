@@ -10,7 +10,7 @@ from studyspec.aliasing import alias_chains, estimable_terms
 from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.model import Model
 from studyspec.runs import Plan, Runs
-from studyspec.terms import Term
+from studyspec.terms import Term, parse_model
 from studyspec.wording import counted, listing
 from worksheets.matching import UNPLANNED, changed_settings, planned_rows
 
@@ -80,16 +80,37 @@ def shortfalls(plan: Plan, actual: Runs) -> list[Shortfall]:
         wanting = np.setdiff1d(np.arange(len(plan.runs)), rows[present & as_planned])
         if len(wanting):
             undone = ~np.isin(wanting, rows[present])
-            found.append(_shortfall(plan, actual.take(np.flatnonzero(present)), wanting, undone, tuple(names)))
+            found.append(
+                _shortfall(plan, _promised(plan), actual.take(np.flatnonzero(present)), wanting, undone, tuple(names))
+            )
     return found
 
 
-def _shortfall(plan: Plan, done: Runs, wanting: IntArray, undone: BoolArray, responses: tuple[str, ...]) -> Shortfall:
+def _widened(plan: Plan, keyword: str) -> Model | None:
+    """The plan's model with the keyword's terms, unless the study named its model or this one would be huge."""
+    if plan.study.design.model or sum(factor.width for factor in plan.study.factors.values()) ** 2 > MOST_COEFFICIENTS:
+        return None
+    terms = parse_model(keyword, plan.study.factors, plan.runs.points)
+    return plan.model.with_terms(dict.fromkeys([*plan.model.terms, *terms]))
+
+
+def _promised(plan: Plan) -> Model:
+    """The largest usual model that the whole plan could estimate. A resolution V screen promises its interactions."""
+    points, nuisance = plan.runs.points, plan.runs.nuisance_matrix()
+    for keyword in ("quadratic", "interactions"):
+        if (model := _widened(plan, keyword)) and estimable_terms(model, points, nuisance) == model.terms:
+            return model
+    return plan.model.with_terms(estimable_terms(plan.model, points, nuisance))
+
+
+def _shortfall(
+    plan: Plan, model: Model, done: Runs, wanting: IntArray, undone: BoolArray, responses: tuple[str, ...]
+) -> Shortfall:
     planned = plan.runs
-    model = plan.model.with_terms(estimable_terms(plan.model, planned.points, planned.nuisance_matrix()))
     kept = estimable_terms(model, done.points, done.nuisance_matrix())
-    before = {frozenset(chain) for chain in alias_chains(plan.model, planned.points, planned.nuisance_matrix())}
-    chains = alias_chains(plan.model, done.points, done.nuisance_matrix())
+    watched = _widened(plan, "interactions") or plan.model
+    before = {frozenset(chain) for chain in alias_chains(watched, planned.points, planned.nuisance_matrix())}
+    chains = alias_chains(watched, done.points, done.nuisance_matrix())
     lost = tuple(term for term in model.terms if term not in kept)
     full, left = _matrix(model, planned), _matrix(model, done)
     redo, needed = _best_to_redo(model, planned, done, wanting, undone)
@@ -125,8 +146,8 @@ def _best_to_redo(
     known, candidates = model.matrix(done.points), model.matrix(planned.points[wanting])
     if (blocks := done.nuisance_matrix()).size:
         known = known - blocks @ np.linalg.lstsq(blocks, known)[0]
-    variance = np.linalg.inv(known.T @ known + RIDGE * np.eye(model.width))
-    spread = candidates @ variance
+    sizes, directions = np.linalg.eigh(known.T @ known)
+    spread = (candidates @ directions / (np.abs(sizes) + RIDGE)) @ directions.T
     gains, open_ = np.einsum("ij,ij->i", spread, candidates), np.ones(len(wanting), bool)
     chosen: list[int] = []
     needed = 0

@@ -36,6 +36,7 @@ HARMLESS = {
     "header repeated": lambda rows: [*rows[:5], rows[0], *rows[5:]],
     "units row": lambda rows: [rows[0], [None, "°C", "min", None, "%"], *rows[1:]],
     "all as text": lambda rows: [[cell and str(cell).replace(".", ",") for cell in row] for row in rows],
+    "table beside it": lambda rows: [[*rows[0], None, *rows[0][3:5]], [*rows[1], None, "North", 70], *rows[2:]],
     "notes deleted": lambda rows: [row[:-1] for row in rows],
 }
 FOOTERS = {
@@ -120,9 +121,15 @@ def test_planned_against_actual(lab):
     assert sheet.runs.notes[3] == "spilt"
     assert set(places(sheet.problems)) == {
         None,
-        *(f"Runs!{cell}" for cell in ["B2", "C3", "E4", "F4", "A9", "F9", "A10"]),
+        *(f"Runs!{cell}" for cell in ["B2", "C3", "E4", "A9", "F9", "A10"]),
     }
     assert any("Run 5 is in the plan" in problem.message for problem in sheet.problems)
+
+
+def test_an_erased_run_number_is_recovered(lab):
+    lab.tab["A3"] = None
+    sheet = lab.read()
+    assert (sheet.runs.records(), places(sheet.problems)) == (lab.truth, ["Runs!A3"])
 
 
 def test_a_result_without_its_settings_is_refused(lab):

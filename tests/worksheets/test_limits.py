@@ -69,6 +69,13 @@ def test_xml_with_a_namespace_prefix(lab):
         load_sheet(upload)
 
 
+def test_a_placeholder_for_a_formulas_result_is_no_result(lab):
+    lab.tab["E2"] = "=60+1"
+    upload = edited(lab.upload(), lambda xml: re.sub(rb"</f><v ?(/>|></v>)", b"</f><v>0</v>", xml))
+    with pytest.raises(DoeplanError, match=r"E2.*never calculated"):
+        load_sheet(upload)
+
+
 def test_damage_gives_a_refusal_and_never_a_crash(lab):
     upload, rng = lab.upload(), random.Random(1)
 

@@ -162,6 +162,13 @@ def test_whole_plots_numbered_within_blocks(read_text):
     assert runs.whole_plot.index.tolist() == [0, 0, 1, 1, 2, 2, 3, 3]
 
 
+def test_shares_that_add_up_to_one_are_a_mixture(read_text):
+    blends = ["1,0,0", "0,1,0", "0,0,1", "0.5,0.5,0", "0.33,0.33,0.33"]
+    lines = [f"{blend},{speed},5" for blend in blends for speed in (0.2, 0.8)]
+    assert read_text("\n".join(["A,B,C,Speed,Y", *lines]), response="Y").runs.study.components == ("A", "B", "C")
+    assert read_text("\n".join(["A,B,C,Speed,Y", *lines[:6]]), response="Y").runs.study.components == ()
+
+
 def test_a_stray_quote_swallows_no_runs(read_text):
     assert read_text('X,Y,Notes\n1,5,"two,\nlines"\n2,6,\n', response="Y").runs.notes == ["two,\nlines", ""]
     with pytest.raises(DoeplanError, match="line 4"):
@@ -177,6 +184,7 @@ def test_pass_and_fail(read_text):
     ("text", "options", "words"),
     [
         ("X,Y\n1,61.5\n2,62,5\n3,63.5\n", {}, "Line 3"),
+        ("X,Y\n1O,6l.5\n2,3\n3,4\n4,5\n", {}, "(?s)A2.*B2"),
         ("X,Y\n1,61.5\n2,fail\n", {}, "B3"),
         ('X,Y\n1,"1,500"\n2,"2,500"\n', {}, "--decimal"),
         ('X,Y\n1,"61\n2,62\n3,63\n', {}, "line 2"),

@@ -1,6 +1,7 @@
 """`read`, and what the missing runs cost."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -40,7 +41,8 @@ def test_half_the_runs_leave_a_half_fraction(lab):
 
 
 def test_the_run_that_restores_a_term_comes_first(make_lab, make_plan):
-    lab = make_lab(make_plan({"Tool": {"levels": ["A", "B", "C"]}, "X": {"low": 0, "high": 1}}, model="main"))
+    plan = make_plan({"Tool": {"levels": ["A", "B", "C"]}, "X": {"low": 0, "high": 1}}, model="main")
+    lab = make_lab(replace(plan, runs=replace(plan.runs, study=plan.study.with_design(model="main"))))
     for run in (1, 5, 6):  # tool C is not tried at all
         lab.tab.cell(run + 1, 4).value = None
     (cost,) = doeplan.read(lab.upload()).cost

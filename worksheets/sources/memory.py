@@ -53,7 +53,7 @@ def _contents(values: Any) -> Contents:
         # Through text, so that a single-precision 0.1 does not become 0.10000000149.
         return np.array(np.asarray(values).astype(str) if dtype == np.float32 else values, dtype=float)
     if hasattr(values, "isna"):
-        values = values.to_numpy(dtype=object, na_value=None)
+        values = np.where(values.isna(), np.array(None), values.to_numpy(dtype=object))
     return cleaned([_typed(value) for value in values])
 
 

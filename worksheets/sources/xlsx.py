@@ -37,7 +37,10 @@ class Package:
         self._paths = {path.replace("\\", "/").lower(): path for path in archive.namelist()}
         targets = {link.get("Id"): link.get("Target", "") for link in self._xml("xl/_rels/workbook.xml.rels")}
         self.tabs: dict[str, str] = {}
-        entries = self._xml("xl/workbook.xml").findall("{*}sheets/{*}sheet")
+        workbook = self._xml("xl/workbook.xml")
+        # A library that cannot calculate asks Excel to, and may store 0 as each formula's result meanwhile.
+        self._placeholder = b"0?" if workbook.find("{*}calcPr[@fullCalcOnLoad='1']") is not None else b""
+        entries = workbook.findall("{*}sheets/{*}sheet")
         for entry in entries:
             target = targets[next((value for key, value in entry.items() if key.endswith("}id")), "")]
             if "chartsheets/" not in target:
@@ -75,7 +78,7 @@ class Package:
             survey.percents += map(self._place, re.findall(styled, xml))
         if formula + b">" in xml or formula + b" " in xml:
             whole_formula = formula + rb"\b[^>]*?(?:/>|>[^<]*<[^>]*>)\s*"
-            no_value = rb"(?P<empty>%b\s*/>|%b></[^>]*>)?\s*</" % (value, value)
+            no_value = rb"(?P<empty>%b\s*/>|%b>%b</[^>]*>)?\s*</" % (value, value, self._placeholder)
             for found in re.finditer(cell + rb"(\s[^>]*)>\s*" + whole_formula + no_value, xml):
                 if not (found["empty"] and re.search(rb"""\bt=["']str""", found[1])):  # else its result is ""
                     row, column = self._place(found[1])

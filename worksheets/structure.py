@@ -1,0 +1,66 @@
+"""Structure that a plain table shows only in its numbers: a mixture, and whole plots nested in blocks."""
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from studyspec.arrays import Array, BoolArray, IntArray
+from studyspec.errors import Problem
+from studyspec.factors import Factor
+from studyspec.runs import Grouping, Runs
+from studyspec.wording import listing
+
+ROWS_SAMPLED = 500
+MOST_COMPONENTS = 50
+ROUNDING = 0.0101  # three thirds are often typed as 0.33
+
+
+def with_mixture(factors: dict[str, Factor], points: Array) -> tuple[dict[str, Factor], list[Problem]]:
+    """Columns that add up to 1 in every run are the components of a mixture."""
+    if names := _adding_up(factors, points, 1):
+        components = {name: factors[name].model_copy(update={"mixture": True}) for name in names}
+        return factors | components, [Problem(None, f"{listing(names)} add up to 1, so they are taken as a mixture.")]
+    if names := _adding_up(factors, points, 100):
+        remark = "add up to 100, so they cannot be set one by one. To analyze them as a mixture, divide them by 100."
+        return factors, [Problem(None, f"{listing(names)} {remark}")]
+    return factors, []
+
+
+def _adding_up(factors: dict[str, Factor], points: Array, total: float) -> list[str]:
+    shares = np.array([not f.categorical and 0 <= f.bounds[0] < f.bounds[1] <= total for f in factors.values()])
+    sample = points[:: 1 + len(points) // ROWS_SAMPLED, shares]
+    if not 2 <= shares.sum() <= min(len(sample), MOST_COMPONENTS):
+        return []
+    shares[shares] = np.linalg.lstsq(sample, np.full(len(sample), total))[0].round() == 1
+    parts = points[:, shares]
+    blended = ((parts > 0) & (parts < total)).any()  # else they are one factor's indicator columns
+    exact = np.abs(parts.sum(axis=1) - total).max() <= ROUNDING * min(
+        total, np.ptp(parts, axis=0).min(initial=total) * 2
+    )
+    possible = parts.min(axis=0).sum() < total - 1e-6 and parts.max(axis=0).sum() > total + 1e-6
+    return list(compress(factors, shares)) if blended and exact and possible else []
+
+
+def plots_within_blocks(runs: Runs) -> tuple[Runs, list[Problem]]:
+    """Plot 1 of two blocks is two plots if a factor that is held within each was set differently in them."""
+    assert runs.whole_plot is not None
+    plots, (name, blocks) = runs.whole_plot, next(iter(runs.blocks.items()))
+    pairs, index = np.unique(np.c_[blocks.index, plots.index], axis=0, return_inverse=True)
+    if len(pairs) in (len(plots.labels), len(runs)):
+        return runs, []
+    if (_held(runs.points, index) & ~_held(runs.points, plots.index)).any():
+        labels = tuple(f"{blocks.labels[block]}/{plots.labels[plot]}" for block, plot in pairs.tolist())
+        remark = f"The whole plots are numbered afresh in each {name}, so there are {len(labels)} of them."
+        return replace(runs, whole_plot=Grouping(index.astype(np.int64), labels)), [Problem(None, remark)]
+    remark = (
+        f"A whole plot's label recurs in more than one {name}, and is taken for the same plot each time. "
+        "If they are different plots, give each a label of its own."
+    )
+    return runs, [Problem(None, remark)]
+
+
+def _held(points: Array, groups: IntArray) -> BoolArray:
+    """The factors that keep one setting within every group."""
+    _, first, index = np.unique(groups, return_index=True, return_inverse=True)
+    return np.asarray((points == points[first[index]]).all(axis=0))
