@@ -14,6 +14,7 @@ from studyspec.arrays import Array, BoolArray
 from studyspec.runs import Results
 
 LEVEL = 0.05
+LEVEL_BESIDE_AVERAGE = 0.01  # the average's own test already raises one false alarm in twenty
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,11 +39,16 @@ class Agreement:
     average: Average | None
 
     @property
+    def stray(self) -> bool:
+        """Whether a run lies further out than chance allows among this many (Bonferroni)."""
+        level = LEVEL if self.average is None else LEVEL_BESIDE_AVERAGE
+        return bool(self.p_values.min() < level / len(self.p_values))
+
+    @property
     def confirmed(self) -> bool | None:
-        """One run in twenty falls outside its interval by chance, so each is judged at Bonferroni's level."""
         if np.isnan(self.p_values).any():
             return None
-        return bool(self.p_values.min() >= LEVEL / len(self.p_values)) and (self.average is None or self.average.within)
+        return not self.stray and (self.average is None or self.average.within)
 
 
 def agreement(fit: Fit, points: Array, results: Results) -> Agreement:

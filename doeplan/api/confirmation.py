@@ -106,6 +106,8 @@ class Confirmation(Result):
         detail = f"{outside or 'none'} of {counted(count, 'run')} fell outside the interval"
         if count == 1:
             detail = f"the run fell {'outside' if outside else 'within'} its interval"
+        elif found.stray:
+            detail += " (further than chance explains)"
         if average := found.average:
             low, high = map(number, average.interval)
             detail += f", and their average is {quantity(average.result, unit)} where {low} to {high} was expected"

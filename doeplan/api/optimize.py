@@ -267,6 +267,10 @@ def optimize(
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     if not isinstance(source, Analysis):
         source, given = _with_goal_columns(source, goals, given)
+        if not source.runs.results:
+            raise DoeplanError(
+                f"{source.name} names no response or goal. Add --maximize COL, --minimize COL or --target COL=VALUE."
+            )
     model_options = {key: given[key] for key in given if isinstance(source, Analysis) or key not in TABLE_KEYS}
     analysis = analysis_of(source, progress, model_options)
     targets = checked_targets(analysis, {"output": output, "report": report, "results": results}, runs, overwrite)

@@ -90,6 +90,11 @@ def test_faulty_options_are_refused(analysis, options, message):
         doeplan.optimize(analysis, **options)
 
 
+def test_plain_table_without_a_goal_is_refused(table):
+    with pytest.raises(DoeplanError, match="--maximize COL"):
+        doeplan.optimize(table)
+
+
 def test_pure_noise_gives_no_recommendation(table):
     noises = np.random.default_rng(0).normal(size=(12, len(table)))
     optima = [doeplan.optimize(table[["Time", "Heat", "Stir"]].assign(Y=noise), maximize="Y") for noise in noises]
