@@ -58,7 +58,7 @@ class Selection:
             alpha=self.settings.alpha or Rules.alpha,
             penalty=self.settings.penalty,
             l1_ratio=self.settings.l1_ratio,
-            progress=self.progress,
+            progress=silent if self.settings.select in STEPPING and self._seconds() < 0.2 else self.progress,
         )
 
     @cached_property

@@ -25,7 +25,7 @@ def finding(response: ResponseAnalysis) -> Section:
         return Section(title=title, text=[f"{response.name} is {value} in every run, so there is nothing to explain."])
     verdict = response.verdict
     text = [*_clear(response), *_overlooked(response), *_contested(response), *_curvature(response)]
-    hint = "Clear means that chance would give any such effect in at most 1 study in 20, the search allowed for."
+    hint = "Clear means that chance would give any such effect in only about 1 study in 20, for all the terms tried."
     if any("±" in sentence for sentence in text):
         hint += " ± is a 95% margin."
     if possible := possible_terms(response):
