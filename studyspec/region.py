@@ -11,11 +11,12 @@ from studyspec.constraints import parse_constraint, parse_exclusion
 from studyspec.errors import DoeplanError
 from studyspec.factors import DIAL_MARKS, TOLERANCE
 from studyspec.model import Model
+from studyspec.sampling import Limits, halton
 from studyspec.study import Study
 from studyspec.wording import listing
 
 MOMENT_POINTS = 2**14
-MOST_BATCHES = 16
+THIN = 0.04  # the share of drawn points that must land inside
 SWARM = 2048
 
 
@@ -78,25 +79,25 @@ class Region:
         rng = np.random.default_rng(seed)
         if self.is_box:
             return self.from_unit(rng.random((count, len(self.factors))))
-        batch, shift = max(2 * count, SWARM), rng.random(len(self.factors))
-        found, drawn = np.empty((0, len(self.factors))), 0
-        while True:
-            points = self.from_unit((_halton(drawn, batch, len(self.factors)) + shift) % 1)
-            found, drawn = np.vstack([found, points[self._inside(points)]]), drawn + batch
-            if len(found) >= count:
-                return found[:count]
-            if len(found) * MOST_BATCHES * batch < count * drawn:  # too thin for drawing and rejecting
-                break
-        if len(found) < SWARM // 8:
-            found = self._close_in(points[:SWARM], rng)
-        return self._walk(found[np.arange(max(count, len(found))) % len(found)], 0.0, 60, rng)[:count]
+        if self._swarm is not None:
+            copies = np.resize(rng.permutation(self._swarm), (max(count, SWARM), len(self.factors)))
+            return self._limits.walk(copies, 0, 2, rng)[:count]
+        found, drawn, shift = np.empty((0, len(self.factors))), 0, rng.random(len(self.factors))
+        while len(found) < count:
+            batch = math.ceil(1.1 * (count - len(found)) * (drawn / max(len(found), 1) or 1)) + 64
+            points = self._drawn(drawn, batch, shift)
+            found, drawn = np.vstack([found, points[self._limits.excess(points) <= 0]]), drawn + batch
+        return found[:count]
 
     def settings(self, count: int, seed: int = 0) -> Array:
         """Up to `count` points spread over the region that can be dialled as they are. Refuses if there is none."""
-        for draws in (count, 32 * count):
-            points = self.on_dial(self.sample(draws, seed))
+        for draws in (count, max(4 * count, 8 * SWARM)):
+            sample = self.sample(draws, seed)
+            points = self.on_dial(sample)
+            if self.inequalities and (astray := ~self.contains(points)).any():
+                points[astray] = self.on_dial(self._onto_steps(sample[astray]))
             points = points[self.contains(points)]
-            if 4 * len(points) >= count:
+            if 2 * len(points) >= count:
                 break
         if not len(points):
             raise DoeplanError(
@@ -130,7 +131,7 @@ class Region:
                 slopes = np.abs(self.weights[:, column])
                 gap = np.median((room[:, slopes > 0] / slopes[slopes > 0]).min(axis=1))
                 span = self.high[column] - self.low[column]
-                finest = np.clip(gap / 50, 1e-9 * span, span / (5 * DIAL_MARKS))
+                finest = np.clip(gap / 50, 1e-7 * span, span / (5 * DIAL_MARKS))
                 places[column] = max(places[column], math.ceil(-math.log10(finest) - TOLERANCE))
         places[self.mixture & continuous] = places[self.mixture].max(initial=0)  # shares must add up to 1
         return list(places.tolist())
@@ -193,47 +194,41 @@ class Region:
                 return np.asarray(trials[(((trials - point) / (self.high - self.low)) ** 2).sum(axis=1).argmin()])
         return point
 
-    def _inside(self, points: Array) -> BoolArray:
-        return self._excess(points) <= 0
-
-    def _excess(self, points: Array) -> Array:
-        """How far each point is beyond its worst limit, as a share of the ranges; at most 0 inside the region."""
+    def _onto_steps(self, points: Array) -> Array:
+        """Rounds the coarsest steps first, while the finer factors make up for it in every constraint."""
         spans = self.high - self.low
-        beyond = (points @ self.weights.T - self.bounds) / (np.abs(self.weights) @ spans) - TOLERANCE / 2
-        outside = (np.maximum(self.low - points, points - self.high) / spans).max(axis=1)
-        excess = np.maximum(beyond.max(axis=1, initial=0), outside)
-        for exclusion in self.exclusions:
-            excess[exclusion.matches(points)] = np.inf
-        return np.asarray(excess)
-
-    def _close_in(self, points: Array, rng: np.random.Generator) -> Array:
-        """Finds a region too small to hit by chance: the swarm's nearest quarter breeds and spreads, again and again.
-
-        This is Au and Beck's subset simulation. Unlike a linear programme, it copes with levels and exclusions.
-        """
-        previous = np.inf
-        while np.isfinite(excess := self._excess(points)).any():
-            level = np.sort(excess[np.isfinite(excess)])[np.isfinite(excess).sum() // 4]
-            if level <= 0 or level > 0.999 * previous:
-                break
-            parents, previous = points[excess <= level], level
-            points = self._walk(parents[np.arange(len(points)) % len(parents)], level, 12, rng)
-        if not (excess <= 0).any():
-            raise self._empty()
-        return np.asarray(points[excess <= 0])
-
-    def _walk(self, points: Array, level: float, steps: int, rng: np.random.Generator) -> Array:
-        """A Metropolis walk along differences of the points (ter Braak, 2006), which suits a region of any shape."""
-        listed = np.array([bool(factor.levels) for factor in self.factors])
-        for step in range(steps):
-            shifts = (rng.permutation(points) - rng.permutation(points)) * ~listed
-            trials = points + shifts * rng.random((len(points), 1)) ** 2
-            if listed.any() and step % 4 == 3:
-                column = rng.choice(np.flatnonzero(listed))
-                trials = points.copy()
-                trials[:, column] = rng.choice(self.factors[column].grid(), len(points))
-            points = np.where((self._excess(trials) <= level)[:, None], trials, points)
+        limits = np.vstack([self.weights, self.mixture]) * spans
+        loose = np.array([not factor.levels for factor in self.factors])
+        for column in np.argsort([factor.n_settings for factor in self.factors], kind="stable"):
+            if self.factors[column].step:
+                loose[column] = False
+                change = self.factors[column].round(points[:, column]) - points[:, column]
+                amends = -np.linalg.pinv(limits * loose) @ limits[:, column] * spans / spans[column]
+                points = points + np.outer(change, np.where(loose, amends, np.arange(len(spans)) == column))
         return points
+
+    def _drawn(self, start: int, count: int, shift: Array) -> Array:
+        unit = halton(start, count, len(self.factors)) + shift
+        return self.from_unit(unit - np.floor(unit))
+
+    @cached_property
+    def _swarm(self) -> Array | None:
+        """Points spread over a region that is too thin for drawing and rejecting; None for any other."""
+        rng = np.random.default_rng(0)
+        for count in (SWARM, 32 * SWARM):
+            points = self._drawn(0, count, rng.random(len(self.factors)))
+            found = points[self._limits.excess(points) <= 0]
+            if len(found) >= THIN * count:
+                return None
+        if len(found) < SWARM // 32:
+            found = self._limits.close_in(np.vstack([found, points[:SWARM]]), rng)
+        if not len(found):
+            raise self._empty()
+        return self._limits.walk(np.resize(found, (max(len(found), SWARM), len(self.factors))), 0, 16, rng)
+
+    @cached_property
+    def _limits(self) -> Limits:
+        return Limits(self.factors, self.weights, self.bounds, self.exclusions)
 
     @cached_property
     def _extent(self) -> tuple[Array, Array]:
@@ -262,20 +257,3 @@ class Region:
             f"No settings within the factors' ranges meet {self._rules}. "
             "Loosen a constraint, or widen a factor's low and high."
         )
-
-
-def _halton(start: int, count: int, dimensions: int) -> Array:
-    """Part of Halton's sequence, with digits permuted so that large bases do not run in step.
-
-    It is written out because importing scipy.stats takes longer than most designs do.
-    """
-    rng = np.random.default_rng(0)
-    primes = (number for number in itertools.count(2) if all(number % d for d in range(2, math.isqrt(number) + 1)))
-    points = np.empty((count, dimensions), order="F")
-    for column, base in enumerate(itertools.islice(primes, dimensions)):
-        digits, values, scale = np.append(0, 1 + rng.permutation(base - 1)), np.zeros(1), 1.0
-        while len(values) < start + count:
-            scale /= base
-            values = (scale * digits[: -(-(start + count) // len(values)), None] + values).ravel()
-        points[:, column] = values[start : start + count]
-    return points

@@ -88,7 +88,7 @@ def axial(situation: Situation, request: Request) -> Addition:
         raise DoeplanError("--aim axial: some axial runs break the constraints. Use --model quadratic.")
     squares = tuple(Term.of(name, name) for name in names)
     wanted = model_on(situation, "main", (), (*squares, *situation.findings.terms, *planned_model(situation).terms))
-    remarks = [f"The axial runs lie beyond low and high, at {request.alpha:g} half-ranges. Check that this is safe."]
+    remarks = [f"The axial runs lie beyond low and high: {request.alpha:g} half-ranges. Check that is safe."]
     return Addition(
         aim="axial",
         purpose=f"estimate the curvature of {listing(names)}, by {2 * len(names)} axial runs and "

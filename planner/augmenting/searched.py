@@ -35,7 +35,10 @@ def aliases(situation: Situation, request: Request) -> Addition:
 def larger_model(situation: Situation, request: Request) -> Addition:
     remarks: list[str] = []
     if request.model:
-        model = model_on(situation, request.model, request.focus, _found(situation) if request.focus else ())
+        focus = request.focus or tuple(
+            name for name in situation.study.factors if request.hold and name not in request.hold
+        )
+        model = model_on(situation, request.model, focus, _found(situation) if focus else ())
         if lost := beyond_reach(model, situation.region):
             raise DoeplanError(
                 f"--model: no runs within these factors' settings can tell {listing(term.name for term in lost)} "
@@ -59,6 +62,9 @@ def _next_model(situation: Situation, request: Request) -> tuple[Model, list[str
     findings, names = situation.findings, tuple(situation.study.factors)
     active = _active(situation)
     focus = request.focus or (active if len(active) > 1 or findings.curved else ()) or names
+    focus = tuple(name for name in focus if name not in request.hold) or tuple(
+        n for n in names if n not in request.hold
+    )
     planned = planned_model(situation)
     squares = [Term.of(name, name) for name in names if findings.curved and name not in request.hold]
     also = (*_found(situation), *squares)
@@ -72,7 +78,7 @@ def _next_model(situation: Situation, request: Request) -> tuple[Model, list[str
     if not unmet:
         met = [model for model in models if not missing_rank(situation, model) and model.width > planned.width]
         return (met[-1] if met else planned), []
-    if len(focus) == len(names) or request.focus:
+    if request.focus or not set(focus) <= set(active) or len(focus) + len(request.hold) >= len(names):
         return unmet[0], []
     remark = f"So far only {listing(focus)} seem to matter. To go on with other factors, name them with --focus."
     return unmet[0], [remark]
