@@ -1,9 +1,10 @@
 """What the user asks of an analysis, checked once."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from analysis.searches.path import Heredity
 from studyspec.errors import DoeplanError, resolve
@@ -49,13 +50,14 @@ class Settings:
         self._check_pairings()
 
     def _check_numbers(self) -> None:
-        for name, fits, wanted in (
+        limits: list[tuple[str, Callable[[Any], bool], str]] = [
             ("alpha", lambda value: 0 < value < 1, "a number between 0 and 1, such as 0.15"),
             ("quantile", lambda value: 0 < value < 1, "a number between 0 and 1, such as 0.9"),
             ("penalty", lambda value: 0 <= value < math.inf, "a number from 0 up"),
             ("l1_ratio", lambda value: 0 <= value <= 1, "a number from 0 to 1"),
             ("step", lambda value: value >= 0 and isinstance(value, Integral), "a whole number from 0 up"),
-        ):
+        ]
+        for name, fits, wanted in limits:
             given = getattr(self, name)
             if given is not None and not (isinstance(given, Real) and fits(given)):
                 raise DoeplanError(f"{_flag(name)} takes {wanted}, not {given!r:.60}.")
