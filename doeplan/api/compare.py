@@ -47,6 +47,10 @@ class Comparison(Result):
 
         return pd.DataFrame([self._figures(candidate) for candidate in self.tradeoffs.candidates])
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.tradeoffs.remarks
+
     def design(self, index: int | None = None) -> Design:
         candidate = self.tradeoffs.candidates[self.recommended if index is None else index]
         return Design(candidate.plan, self.tradeoffs.aim.effect_size)

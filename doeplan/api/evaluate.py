@@ -128,7 +128,11 @@ def evaluate(
 def _planned(source: Any, seed: int | None, effect_size: float | None, progress: Progress) -> Plan | None:
     """The plan of a study or a `Design`; None for a sheet."""
     is_file = isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml"
-    if is_file or isinstance(source, Study) or (isinstance(source, Mapping) and "factors" in source):
+    if (
+        is_file
+        or isinstance(source, Study)
+        or (isinstance(source, Mapping) and isinstance(source.get("factors"), Mapping))
+    ):
         study = load_study(source)
         return plan_of(study if seed is None else load_study(study.to_dict() | {"seed": seed}), effect_size, progress)
     if seed is not None:

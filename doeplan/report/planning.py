@@ -104,7 +104,7 @@ def _power_sentences(quality: Quality) -> list[str]:
     elif mains[weakest] < WANTED_POWER:
         needed, effect = quality.tests[weakest].detectable() or 0, quality.effect
         size = quantity(needed * effect.noise_sd, effect.unit, 3) if effect.noise_sd else f"{needed:.3g} noise SDs"
-        reach = "" if effect.rates else f", which {'they' if alike else weakest.name} would reach for {size}"
+        reach = "" if effect.rates else f", which only a change of {size} reaches"
         text.append(f"That is below the usual {WANTED_POWER:.0%}{reach}. `doeplan compare` shows what more runs buy.")
     if quality.effect.assumed:
         text.append("Give a response its noise_sd and effect to get these figures for your own process.")

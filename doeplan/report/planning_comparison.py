@@ -37,7 +37,11 @@ def reach_of(candidate: Candidate) -> str:
 
 def comparison_sections(tradeoffs: Tradeoffs, seed_drawn: bool) -> list[Section]:
     best, aim = tradeoffs.recommended, tradeoffs.aim
-    text = [f"Design {_number(tradeoffs, best)}. {best.plan.title}: {size_of(best.plan.runs)}.", reason(best)]
+    text = [
+        f"Design {_number(tradeoffs, best)}. {best.plan.title}: {size_of(best.plan.runs)}.",
+        reason(best),
+        *tradeoffs.remarks,
+    ]
     if aim.effect.assumed:
         text.append("Give a response its noise_sd and effect to size the design for your own process.")
     text.append("To take it, make this the [design] table of your study:")

@@ -108,7 +108,7 @@ def comparison_charts(tradeoffs: Tradeoffs) -> dict[str, Chart]:
     pointer = {"x": best.n_runs, "y": best.power or 0, "text": "Recommended", "ax": 50, "ay": 40, "standoff": 8}
     figure = chart(
         traces,
-        hint="Power against runs. Hollow marks are designs that another beats; the dotted line is the wanted power.",
+        hint="Power against runs. Hollow marks are designs that another beats, and those at 0% have no error df.",
         height=400,
         wide=True,
         showlegend=True,

@@ -10,7 +10,7 @@ from studyspec.arrays import Array
 from studyspec.region import Region
 
 CURVE_POINTS = 4096
-FRACTIONS = np.linspace(0, 1, 21)
+FRACTIONS = np.linspace(0, 1, 51)
 CORNERS_TRIED = 1024
 CLIMBERS = 4
 MOST_CLIMBS = 30

@@ -28,7 +28,7 @@ class SampleSize:
 
 
 def sample_size(builder: Builder, candidates: Sequence[Candidate]) -> SampleSize | None:
-    """The fewest runs among the candidates, their repeats and, past the budget, one more optimal design.
+    """The fewest runs among the candidates, their repeats and, past the budget, one larger design.
 
     None if that is over the limit on runs.
     """
@@ -37,8 +37,20 @@ def sample_size(builder: Builder, candidates: Sequence[Candidate]) -> SampleSize
         for candidate in candidates
         if (runs := candidate.runs_for_power())
     ]
-    best = min(sizes, key=lambda size: (size.runs, size.copies, size.candidate.plan.type == "optimal"), default=None)
+    best = min(sizes, key=lambda size: (size.runs, size.copies, -(size.candidate.power or 0)), default=None)
+    if builder.aim.study.design.type == "balanced-order" and best and best.copies > 1:
+        return _in_more_blocks(builder) or best
     searched = [one for one in candidates if one.plan.type == "optimal" and one.own_quality is one.quality]
     if best and best.copies > 1 and searched and (larger := with_enough_power(builder, searched[-1], best.runs)):
         return SampleSize(candidate=larger, copies=1)
     return best
+
+
+def _in_more_blocks(builder: Builder) -> SampleSize | None:
+    """Balanced orders grow by one cycle of blocks at a time, whatever number the study has now."""
+    keys = {"type": "balanced-order"} | {key: value for key, value in builder.aim.keys.items() if key != "blocks"}
+    if (cycle := builder.build_bare(keys)) is None or (runs := cycle.runs_for_power()) is None:
+        return None
+    block_size = len(set(cycle.plan.runs.columns()["position"]))
+    grown = builder.build_bare(keys | {"blocks": runs // block_size})
+    return SampleSize(candidate=grown, copies=1) if grown else None

@@ -29,6 +29,7 @@ class Tradeoffs:
     recommended: Candidate
     own: Candidate | None  # the design that the study names, if it names a type
     sample_size: SampleSize | None
+    remarks: tuple[str, ...]
 
     def is_unbeaten(self, candidate: Candidate) -> bool:
         return not any(other.beats(candidate) for other in self.candidates)
@@ -43,7 +44,12 @@ def tradeoffs(
 ) -> Tradeoffs:
     builder = Builder(aim_of(study, budget, effect_size, power), progress)
     own = None if study.design.type == "auto" else builder.build_bare(study.to_dict()["design"])
-    own = own if own and builder.aim.budget.allows(own.n_runs) else None
+    remarks = [f"The study's own design cannot be built. {refusal}" for refusal in builder.refusals]
+    if own and not builder.aim.budget.allows(own.n_runs):
+        if budget is None:  # the type has added centre points to the study's runs, and those are affordable too
+            return tradeoffs(study, Budget(most=own.n_runs, spend=True), effect_size, power, progress)
+        remarks.append(f"The study's own design has {own.n_runs:,} runs, which is outside the budget.")
+        own = None
     standard = _distinct([*([own] if own else []), *standard_candidates(builder)])
     settled = _settled(builder, standard)
     # For one factor, a search would only find the balanced design again.
@@ -56,7 +62,12 @@ def tradeoffs(
         candidates = [candidate for candidate in candidates if candidate.n_runs <= largest or candidate is own]
     ordered = sorted(candidates, key=lambda candidate: (candidate.n_runs, candidate.power or 0))
     return Tradeoffs(
-        aim=builder.aim, candidates=tuple(ordered), recommended=best, own=own, sample_size=sample_size(builder, ordered)
+        aim=builder.aim,
+        candidates=tuple(ordered),
+        recommended=best,
+        own=own,
+        sample_size=sample_size(builder, ordered),
+        remarks=tuple(remarks),
     )
 
 

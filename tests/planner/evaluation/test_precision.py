@@ -20,7 +20,7 @@ def test_three_points_for_a_parabola(judge):
 
 def test_the_design_space_curve_of_a_line(judge):
     # The variance is (1 + x²) / 2, and a fraction f of the range has |x| < f.
-    assert judge([[-1], [1]]).precision.curve == pytest.approx((1 + np.linspace(0, 1, 21) ** 2) / 2, abs=0.02)
+    assert judge([[-1], [1]]).precision.curve == pytest.approx((1 + np.linspace(0, 1, 51) ** 2) / 2, abs=0.02)
 
 
 def test_the_worst_corner_is_found_among_many_factors(judge):

@@ -134,6 +134,12 @@ def test_a_studys_own_design_stands_among_the_others():
     assert comparison.design().plan.type == "definitive-screening"
 
 
+def test_a_studys_own_design_is_never_dropped_without_a_word():
+    with_centres = doeplan.compare(study(ranges(2), type="central-composite", runs=8))
+    assert "yours" in repr(with_centres)
+    assert "cannot be built" in doeplan.compare(study(ranges(2), type="box-behnken", runs=8)).warnings[0]
+
+
 @pytest.mark.parametrize(
     ("levels", "response", "options", "each"),
     [
@@ -151,6 +157,12 @@ def test_sample_sizes_agree_with_r(levels, response, options, each):
     comparison = doeplan.compare(study(labels(levels), response), **options)
     assert comparison.to_dict()["runs_for_power"]["per_level"] == each
     assert set(Counter(comparison.design().runs.C0).values()) == {each}
+
+
+def test_balanced_orders_grow_by_a_cycle_of_blocks():
+    # R: 1 - pf(qf(.95, 1, n - 2), 1, n - 2, 2 * n) is 0.74 for 6 blocks and 0.91 for 8.
+    needed = doeplan.compare(study(labels(2), type="balanced-order", blocks=6)).to_dict()["runs_for_power"]
+    assert (needed["runs"], needed["design"]["blocks"]) == (16, 8)
 
 
 def test_a_short_budget_says_what_it_lacks_and_what_would_do():
