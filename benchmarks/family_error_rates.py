@@ -43,7 +43,7 @@ def rates(job: str, settings: pd.DataFrame, studies: int) -> tuple[float, float]
     return float(np.mean(false)), float(np.mean(inside))
 
 
-def main(studies: int = 400, runs: int = 16) -> None:
+def main(studies: int = 150, runs: int = 16) -> None:
     factors = list("ABCDE"[: runs.bit_length() - 1])
     settings = pd.DataFrame(product([-1.0, 1.0], repeat=len(factors)), columns=factors)
     print(
