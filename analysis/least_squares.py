@@ -92,6 +92,12 @@ class LeastSquares:
         )
         return {name: TermTest(df=df, den_df=den_df, statistic=ratio, p_value=p) for name, df, ratio, p in rows}
 
+    def compressed(self, forced: Sequence[Term], free: Sequence[Term]) -> tuple[Array, Array, Array]:
+        """`data.design(forced)`, the columns of `free` and the response, in few rows with the same cross-products."""
+        fixed = self._columns[:, [*self._intercept, *self._own_columns(forced), *self._blocks]]
+        response = self._columns[:, -1] + self._centre * self._columns[:, 0]
+        return fixed, self._columns[:, self._own_columns(free)], response
+
     def fit(self, terms: Sequence[Term]) -> Fit:
         return self.fit_at(terms, None)
 

@@ -60,6 +60,7 @@ class _Path:
         self.terms = [term for term in data.candidates.terms if term not in rules.forced]
         self.columns = columns = Columns.of(data, rules.forced, self.terms)
         self.heredity = Membership(data.candidates.terms, rules, ())
+        self.nested = rules.heredity != "none" and any(len(term) > 1 for term in self.terms)
         self.places = np.flatnonzero([term not in rules.forced for term in data.candidates.terms])[columns.owner]
         squares = np.einsum("ij,ij->j", columns.free, columns.free) / self.n
         self.sd = np.sqrt(np.maximum(squares - columns.free.mean(axis=0) ** 2, 1e-24))
@@ -67,7 +68,7 @@ class _Path:
         self.rss = self.start.rss
         self.beta = np.zeros(len(columns.owner))  # standardized
         if isinstance(fitter, LeastSquares):
-            self._adopt(Quadratic.of(columns.fixed, columns.free, data.results.low))
+            self._adopt(Quadratic.of(*fitter.compressed(rules.forced, self.terms)))
         else:
             self.eta: Array = fitter.fit(rules.forced).eta
             self._adopt(around(fitter, columns, self.eta))
@@ -110,6 +111,8 @@ class _Path:
         """None where the fit does not converge. A term whose parents are out is barred, and the rest fitted again."""
         allowed = np.ones(len(self.beta), dtype=bool)
         while (log_likelihood := self._fit(penalty, allowed)) is not None:
+            if not self.nested:
+                return self._record(penalty, log_likelihood)
             inside = np.ones(len(self.data.candidates.terms), dtype=bool)
             inside[self.places] = False
             inside[self.places[self.beta != 0]] = True
