@@ -1,0 +1,131 @@
+"""`doeplan serve`: the web app and its HTTP API."""
+
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import uvicorn
+
+from doeplan.api.result import Result
+from doeplan.web.app import App
+from doeplan.web.guard import is_loopback
+from doeplan.web.jobs import Jobs
+from doeplan.web.store import Store
+from studyspec.errors import DoeplanError
+from studyspec.sections import Section
+
+USUAL_PORT, USUAL_FOLDER = 8350, "~/doeplan-studies"
+STOP_SECONDS = 3
+
+
+class Server(Result):
+    """A service that listens in the background, until `stop` or the end of a `with` block."""
+
+    def __init__(self, host: str, port: int, folder: Path, token: str | None) -> None:
+        with ExitStack() as opened:
+            listener = opened.enter_context(_listener(host, port))
+            store = Store.prepared(folder)
+            opened.callback(store.close)
+            self._jobs = Jobs()
+            self._opened = opened.pop_all()
+        self.folder, self.token = folder, token
+        name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        self.url = f"http://{name}:{listener.getsockname()[1]}"
+        config = uvicorn.Config(
+            App(store, self._jobs, token),
+            log_config=None,
+            access_log=False,  # it would hold the token
+            proxy_headers=False,
+            server_header=False,
+            ws="none",
+            lifespan="off",
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=STOP_SECONDS,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
+        self._thread.start()
+        self._jobs.warm_up()
+
+    @property
+    def link(self) -> str:
+        """The address to open, with the token if one is needed."""
+        return f"{self.url}/?token={self.token}" if self.token else self.url
+
+    def wait(self) -> None:
+        """Serves until Ctrl+C."""
+        with self, suppress(KeyboardInterrupt):
+            while self._thread.is_alive():
+                self._thread.join(0.5)  # on Windows, a wait without end would not notice Ctrl+C
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+        self._jobs.close()
+        self._thread.join()
+        self._opened.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self.stop()
+
+    def greeting(self) -> list[str]:
+        lines = [f"doeplan is at {self.link}", f"Studies are kept in {self.folder}"]
+        if self.token:
+            lines += [
+                f"Token: {self.token}",
+                "Anyone who has it can read and change every study. It is new at each start.",
+            ]
+        return lines
+
+    def sections(self) -> list[Section]:
+        return [Section(title="Serving", text=self.greeting())]
+
+    def _json(self) -> Mapping[str, Any]:
+        return {"url": self.url, "token": self.token, "data": str(self.folder)}
+
+
+def serve(
+    *,
+    port: int | None = None,
+    data: str | os.PathLike[str] | None = None,
+    host: str | None = None,
+    token: bool = False,
+    wait: bool = True,
+) -> Server:
+    """Starts the web app, prints its address, and serves until Ctrl+C. Without `wait`, it returns at once, silently.
+
+    `port=0` takes any free port, and `data` is the folder for the database. A `host` other than this computer's
+    own loopback address always needs the token, which is drawn at the start; `token` asks for one in any case.
+    """
+    port, host = USUAL_PORT if port is None else port, host or "127.0.0.1"
+    if type(port) is not int or not 0 <= port <= 65535:
+        raise DoeplanError(f"--port takes a number from 0 to 65535, not {port!r:.40}.")
+    secret = secrets.token_hex(16) if token or not is_loopback(host) else None
+    server = Server(host, port, Path(USUAL_FOLDER if data is None else data).expanduser().absolute(), secret)
+    if wait:
+        print(*server.greeting(), "Press Ctrl+C to stop.", sep="\n", flush=True)
+        server.wait()
+    return server
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except (OSError, ValueError, TypeError) as error:
+        reason = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise DoeplanError(
+            f"doeplan cannot listen on port {port} of {host:.100} ({reason}). If it is running already, open that one. "
+            "Otherwise name another --port, or 0 for any free one; --host must be an address of this computer."
+        ) from None
+    # Connections inherit this. Without it, an answer's body would wait 40 ms for its header to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

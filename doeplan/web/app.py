@@ -1,0 +1,53 @@
+"""The application: the routes behind the guard, with every error as a refusal."""
+
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from doeplan.web import schema
+from doeplan.web.choices import invalid
+from doeplan.web.guard import Guard
+from doeplan.web.jobs import Jobs
+from doeplan.web.refusals import Refusal
+from doeplan.web.responses import refusal_response
+from doeplan.web.routes import findings, jobs, pages, results, studies
+from doeplan.web.store import Store
+from studyspec.errors import DoeplanError
+
+DESCRIPTION = (
+    "Plan an experiment, record its results, and learn which settings to use. Slow requests wait for their answer, "
+    "unless they are sent with `Prefer: respond-async`: see Jobs."
+)
+
+
+class App(FastAPI):
+    def __init__(self, store: Store, workers: Jobs, token: str | None = None) -> None:
+        # The usual pages about an API load their scripts from other sites.
+        super().__init__(
+            title="doeplan", version=version("doeplan"), description=DESCRIPTION, docs_url=None, redoc_url=None
+        )
+        self.state.store, self.state.jobs = store, workers
+        for module in (studies, results, findings, jobs, pages):
+            self.include_router(module.router)
+        for kind in (Refusal, DoeplanError, HTTPException, RequestValidationError):
+            self.add_exception_handler(kind, _refuse)
+        self.add_middleware(Guard, token=token)
+
+    def openapi(self) -> dict[str, Any]:
+        described = super().openapi()
+        described["components"]["schemas"].update(schema.components())
+        described["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return described | {"security": [{}, {"token": []}]}
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = invalid(error.errors())
+    elif isinstance(error, HTTPException):
+        message = f"{request.method} {request.scope['path']:.100}: {error.detail}. /openapi.json lists what there is."
+        error = Refusal(HTTPStatus(error.status_code), message)
+    return refusal_response(request, error)

@@ -1,0 +1,81 @@
+"""A new study from any table of runs, or from a workbook that was planned elsewhere."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+from doeplan.api.goals import GoalOptions
+from doeplan.api.read import Reading
+from doeplan.api.sheets import Sheet, Upload, load_sheet
+from doeplan.web.answers import Answer
+from doeplan.web.ledger import check_size
+from doeplan.web.refusals import Refusal
+from doeplan.web.rendering import render
+from doeplan.web.tasks import Planned
+from studyspec.errors import DoeplanError
+from studyspec.model import Model
+from studyspec.progress import Progress
+from studyspec.runs import Plan
+from studyspec.schema import LONGEST_NAME
+from studyspec.study import parse_study
+from worksheets.grid import text_of
+from worksheets.slots import Role
+from worksheets.sources import open_book
+from worksheets.tables import Column, find_header, table_at
+
+SHOWN_ENTRIES, SHOWN_RUNS = 5, 8
+
+
+def imported(upload: Upload, options: Mapping[str, Any], *, progress: Progress) -> Planned:
+    """`options` are those of `read`, with the study's `title` and the responses to `maximize` and `minimize`."""
+    given = dict(options)
+    title, goals = given.pop("title", None), {key: given.pop(key, None) for key in ("maximize", "minimize")}
+    sheet = load_sheet(upload, **given)
+    if not sheet.runs.results:
+        raise DoeplanError(f"{upload.name} has no response. Say which column holds the results.")
+    plan = sheet.plan if sheet.plan and sheet.plan.study == sheet.runs.study else None
+    study = sheet.runs.study
+    name = title or (study.name if sheet.plan else PurePath(upload.name).stem[:LONGEST_NAME] or study.name)
+    study = parse_study(dict(study) | {"name": name, "responses": GoalOptions(**goals).applied(study.responses)})
+    if plan:
+        origin = (sheet.stamp or {}).get("study")
+        found = Planned.of(replace(plan, runs=replace(plan.runs, study=study)), sheet.runs)
+        return replace(found, origin=origin if isinstance(origin, str) else None)
+    runs = replace(sheet.runs, study=study)
+    return Planned.of(Plan(type="optimal", title="Imported table", runs=runs, model=Model(study.factors, ())))
+
+
+def preview(upload: Upload, options: Mapping[str, Any], *, progress: Progress) -> Answer:
+    """The columns with their roles. They are listed even when the table is refused, as other roles may mend that."""
+    given = {key: value for key, value in options.items() if key not in ("title", "maximize", "minimize")}
+    try:
+        sheet = load_sheet(upload, **given)
+        check_size(len(sheet.runs))
+    except DoeplanError as error:
+        columns = [_column_json(column, Role.FACTOR) for column in _columns(upload, given.get("tab"))]
+        html = render("parts/table.html", refusal=Refusal.of(error), sections=[])
+        return Answer.json({"columns": columns, "planned": False, "readable": False, "html": html})
+    columns = [_column_json(part.column, part.role) for part in sheet.parts]
+    html = render("parts/table.html", refusal=None, sections=_sections(sheet))
+    return Answer.json({"columns": columns, "planned": bool(sheet.plan), "readable": True, "html": html})
+
+
+def _sections(sheet: Sheet) -> list[Any]:
+    *about, runs = Reading(sheet).sections()
+    return [*about, replace(runs, title="The first runs", rows=runs.rows[:SHOWN_RUNS], hint="")]
+
+
+def _column_json(column: Column, role: Role) -> dict[str, Any]:
+    entries = [text_of(cell)[:30] for cell in column.cells[:SHOWN_ENTRIES]]
+    return {"name": column.name, "header": column.header, "role": role.name.lower(), "entries": entries}
+
+
+def _columns(upload: Upload, wanted: str | None) -> list[Column]:
+    with suppress(DoeplanError):
+        book = open_book(upload.content, upload.name)
+        for tab, read in book.tabs.items():
+            if (wanted or tab).casefold() == tab.casefold() and (header := find_header(read(), ())):
+                return list(table_at(read(), header[0], book.name, None).columns)
+    return []

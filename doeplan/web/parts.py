@@ -1,0 +1,64 @@
+"""The slow parts of pages, which the workers render."""
+
+from dataclasses import replace
+
+from doeplan.api.compare import compare
+from doeplan.api.predict import predict
+from doeplan.api.read import Reading
+from doeplan.report.planning_comparison import TABLE_TITLE
+from doeplan.web.answers import Answer
+from doeplan.web.rendering import render
+from doeplan.web.tasks import Moment, Options, augmented, best, model_options, summary_of
+from studyspec.progress import Progress
+from studyspec.sections import shown
+from studyspec.study import Study
+
+
+def comparison(study: Study, options: Options, *, progress: Progress) -> Answer:
+    found = compare(study, progress=progress, **options)
+    data, sections = found.to_dict(), found.sections()
+    html = render(
+        "parts/comparison.html",
+        found=data,
+        table=next(section for section in sections if section.title == TABLE_TITLE),
+        power=[section for section in sections if section.title.startswith("Runs for")],
+        figures=found.figures(),
+        shown=shown,
+    )
+    choices = [study.to_dict() | {"seed": data["seed"], "design": each["design"]} for each in data["designs"]]
+    return Answer.json({"html": html, "studies": choices})
+
+
+def design(moment: Moment, *, progress: Progress) -> Answer:
+    """What the runs can tell and, once they have begun, how they depart from the plan."""
+    ledger = moment.ledger
+    first, *rest = summary_of(ledger)
+    # A run that is still to be done is no problem.
+    remarks = [each for each in ledger.sheet.problems if not each.message.startswith(("Run ", "There are no results"))]
+    reading = Reading(replace(ledger.sheet, problems=tuple(remarks), parts=()))
+    departures = (
+        reading.sections()[1:-1] if len(ledger.done) == len(ledger.table) else reading.sheet.sections(full=True)
+    )
+    sections = [*departures, replace(first, title="The design"), *rest]
+    return Answer.json({"html": render("parts/sections.html", sections=sections)})
+
+
+def optimum(moment: Moment, options: Options, *, progress: Progress) -> Answer:
+    found = best(moment, options, progress)
+    sections, free = found.sections(with_sheet=False), found.to_dict()["free"]
+    html = render("parts/optimum.html", optimum=found, sections=sections, free=free, figures=found.figures())
+    return Answer.json({"html": html, "trusted": found.trusted})
+
+
+def verdict(parent: Moment, moment: Moment, options: Options, *, progress: Progress) -> Answer:
+    found = predict(parent.ledger.sheet, confirm=moment.ledger.sheet, progress=progress, **model_options(options))
+    return Answer.json({"html": render("parts/sections.html", sections=found.sections())})
+
+
+def more_runs(moment: Moment, options: Options, *, progress: Progress) -> Answer:
+    found = augmented(moment, options, progress)
+    first, *rest = found.summary()
+    new = next(section for section in found.sections() if section.title == "New runs")
+    html = render("parts/sections.html", sections=[replace(first, title="The proposal"), new, *rest])
+    same_again = {**options, "seed": found.study.seed, "revision": moment.revision}
+    return Answer.json({"html": html, "runs": len(found.new_runs), "options": same_again})

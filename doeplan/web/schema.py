@@ -1,0 +1,47 @@
+"""The OpenAPI schema of the bodies, which the routes read themselves so as to ignore the Content-Type."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from doeplan.web.choices import AugmentChoices, CellEntries, Shelving, Undo
+from studyspec.study import Study
+
+REFERENCE = "#/components/schemas/{model}"
+BODIES = (Study, AugmentChoices, CellEntries, Shelving, Undo)
+
+
+class Place(BaseModel):
+    place: str | None
+    message: str
+
+
+class Error(BaseModel):
+    """`problems` names each faulty key or cell, and `conflicts` each cell that someone else has changed."""
+
+    message: str
+    problems: list[Place] = []
+    conflicts: list[dict[str, Any]] = []
+
+
+def body(schema: type[BaseModel] | dict[str, Any], media_type: str = "application/json") -> dict[str, Any]:
+    described = schema if isinstance(schema, dict) else {"$ref": REFERENCE.format(model=schema.__name__)}
+    return {"requestBody": {"required": True, "content": {media_type: {"schema": described}}}}
+
+
+def components() -> dict[str, Any]:
+    _, schema = models_json_schema([(model, "validation") for model in BODIES], ref_template=REFERENCE)
+    return dict(schema["$defs"])
+
+
+ERRORS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Error, "description": "Refused; nothing was changed."}}
+FILE = body({"type": "string", "format": "binary"}, "application/octet-stream")
+ENTRIES = body(
+    {
+        "type": "object",
+        "description": "Results, actual settings and Notes by name. null clears one; a list holds repeat readings.",
+        "additionalProperties": {"type": ["number", "string", "null", "array", "object"]},
+        "examples": [{"Yield": 61.5, "Impurity": "<1.0", "Temperature": 142, "Notes": "Stirrer stalled"}],
+    }
+)

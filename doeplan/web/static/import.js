@@ -1,0 +1,62 @@
+// Any table as a new study: the user says what each column is, and sees how it is then read.
+import { $, make, onFile, query, showPart, slowJson } from "./common.js";
+
+const ROLES = {
+  factor: "Factor",
+  categorical: "Factor, whose numbers are only labels",
+  maximize: "Response: as high as possible",
+  minimize: "Response: as low as possible",
+  response: "Response, with no goal",
+  block: "Block, such as a day or a batch",
+  whole_plot: "Whole plot",
+  trials: "Trials behind a count of successes",
+  upper: "Upper bound of a response",
+  unused: "Not used",
+};
+const FIXED = { run: "Run order", notes: "Notes", position: "Position in the block" };
+const RESPONSES = ["maximize", "minimize", "response"];
+let file, how, columns = [];
+
+function options() {
+  const named = (...roles) => columns.filter(({ role }) => roles.includes(role)).map(({ name }) => name);
+  const roles = Object.fromEntries(Object.keys(ROLES).filter((role) => role !== "unused").map((role) => [role, named(role)]));
+  return { ...how, ...roles, factor: named("factor", "categorical"), response: named(...RESPONSES), title: $("[name=title]").value.trim() };
+}
+
+function line(column) {
+  const choices = Object.entries(ROLES).map(([value, text]) => make("option", { value, selected: value === column.role }, text));
+  const onchange = ({ target }) => {
+    column.role = target.value;
+    preview();
+  };
+  const role = FIXED[column.role] ?? make("select", { ariaLabel: `Role of ${column.name}`, onchange }, choices);
+  const cells = [make("b", {}, column.header), role, make("span", { className: "hint" }, column.entries.join(" · "))];
+  return make("tr", {}, cells.map((content) => make("td", { className: "t" }, content)));
+}
+
+async function preview() {
+  $("#create").disabled = true;
+  const found = await slowJson($("#status"), "POST", `/api/tables?${query({ ...options(), preview: true })}`, file);
+  showPart($("#preview"), found?.html ?? "");
+  $("#create").disabled = !found?.readable;
+  return found;
+}
+
+onFile(async (...given) => {
+  [[file, how], columns] = [given, []];
+  $("#casting").hidden = true;
+  const found = await preview();
+  if (!found?.columns.length) return;
+  [$("#casting").hidden, $("#roles").hidden] = [false, found.planned];
+  if (found.planned) return;
+  columns = found.columns.filter(({ header }) => header);
+  const last = columns.findLast(({ role }) => role === "factor"); // results mostly stand on the right
+  if (last && !columns.some(({ role }) => RESPONSES.includes(role))) last.role = "response";
+  $("#columns").replaceChildren(...columns.map(line));
+  preview();
+});
+
+$("#create").onclick = async () => {
+  const made = await slowJson($("#status"), "POST", `/api/tables?${query(options())}`, file);
+  if (made) location.href = `/studies/${made.id}/report`;
+};

@@ -1,0 +1,56 @@
+// The preview of a filled sheet: each cell that differs, and a tick for each that is to be taken.
+import { $, $$, api, counted, make, onFile, query, request, runName, showRefusal, slowJson, when } from "./common.js";
+
+const MOST_SHOWN = 1000;
+const KINDS = {
+  conflict: ["Changed on both sides", "The study got another entry since this sheet was downloaded. It stays, unless you tick the sheet's."],
+  emptied: ["Emptied in the sheet", "The study keeps its entry, unless you tick to erase it."],
+  changed: ["Corrections", "The sheet has changed these since it was downloaded."],
+  new: ["New entries", ""],
+  outdated: ["Newer in the study", "The sheet is out of date here, so the study keeps its own."],
+};
+const entry = (value) => (value === null ? make("span", { className: "hint" }, "empty") : String(value));
+const cell = (...children) => make("td", { className: "t" }, ...children);
+
+function group(kind, differences, picked, onchange) {
+  const [title, hint] = KINDS[kind];
+  const tick = (some, ariaLabel) =>
+    make("input", { type: "checkbox", ariaLabel, checked: picked.has(some[0]), onchange: ({ target }) => {
+      for (const each of some) picked[target.checked ? "add" : "delete"](each);
+      if (some === differences) for (const box of $$("input", table)) box.checked = target.checked;
+      onchange();
+    } });
+  const rows = differences.slice(0, MOST_SHOWN).map((each) =>
+    make("tr", {}, cell(tick([each], `Take ${each.column} of run ${runName(each)}`)), cell(runName(each)), cell(each.column), cell(make("b", {}, entry(each.yours))),
+      cell(entry(each.current), each.time && make("span", { className: "hint" }, ` · ${each.source}, ${when(each.time)}`))),
+  );
+  const head = [[tick(differences, `Take all: ${title}`), " Take"], "Run", "Column", "In the sheet", "In the study"].map((name) => make("th", { className: "t" }, name));
+  const table = make("table", {}, make("thead", {}, make("tr", {}, head)), make("tbody", {}, rows));
+  const more = differences.length > MOST_SHOWN && make("p", { className: "hint" }, `These are the first ${MOST_SHOWN}.`);
+  const heading = make("h3", {}, `${title} (${differences.length})`);
+  return make("section", { className: kind }, heading, make("p", { className: "hint" }, hint), make("div", { className: "table" }, table), more);
+}
+
+onFile(async (file, how) => {
+  $("#preview").replaceChildren();
+  const found = await slowJson($("#status"), "PUT", `${api}/sheet?${query({ ...how, preview: true })}`, file);
+  if (!found) return;
+  const [all, picked] = [[...found.taken, ...found.kept], new Set(found.taken)];
+  const save = make("button", { className: "primary large", hidden: !all.length });
+  const count = () => Object.assign(save, { textContent: `Save ${counted(picked.size, "change")}`, disabled: !picked.size });
+  save.onclick = () => {
+    const cells = [...picked].map(({ run, repeat, column, yours }) => ({ run, repeat, column, value: yours }));
+    request("PATCH", `${api}/runs`, { cells, revision: found.revision, source: `Upload: ${how.name}`.slice(0, 200) }).then(
+      () => (location.href = location.pathname.replace(/\/upload$/, "")),
+      (error) => showRefusal($("#status"), error),
+    );
+  };
+  const groups = Object.keys(KINDS).flatMap((kind) => {
+    const some = all.filter((each) => each.kind === kind);
+    return some.length ? [group(kind, some, picked, count)] : [];
+  });
+  const title = make("h2", {}, all.length ? "What would change" : "The study already has all that this sheet holds");
+  const remarks = found.problems.length > 0 && make("div", { className: "card" }, make("h2", {}, "Remarks on the sheet"),
+    make("ul", {}, found.problems.slice(0, MOST_SHOWN).map(({ message }) => make("li", {}, message))));
+  $("#preview").replaceChildren(make("div", { className: "card" }, make("div", { className: "spread" }, title, count()), groups), remarks || "");
+});
