@@ -9,7 +9,8 @@ from analysis.profiler.desirability import Aim
 from analysis.profiler.refinement import dialled, polished
 from analysis.profiler.search import Search
 from analysis.profiler.space import Space
-from studyspec.arrays import Array
+from analysis.profiler.surface import Surface
+from studyspec.arrays import Array, BoolArray
 
 STRIDE = 0.2  # of a range: how far beyond it a next trial goes
 WORTHWHILE = 2e-3  # of the desirability, or of a single response's range
@@ -24,7 +25,8 @@ class Edges:
     beyond: Array | None  # better settings a stride outside, by the model; None if it promises nothing there
 
 
-def edges_of(search: Search, aim: Aim, point: Array) -> Edges:
+def edges_of(search: Search, aim: Aim, point: Array, clear: BoolArray) -> Edges:
+    """Only the factors with a `clear` effect lead beyond an edge. A mixture's components move together."""
     space, region = search.space, search.space.region
     numeric = np.array([not factor.categorical for factor in region.factors])
     free = numeric & (search.surface.active | space.summed) & (space.low < space.high)
@@ -38,7 +40,10 @@ def edges_of(search: Search, aim: Aim, point: Array) -> Edges:
     cuts = space.weights[own:][touched[own:]]
     cuts = cuts[[not _implied(space, weights, point) for weights in cuts]]
     unstudied = tuple(np.flatnonzero(cuts.any(axis=0)).tolist())
-    beyond = _beyond(search, aim, point, ends) if ends or unstudied else None
+    led = clear | (space.summed & clear[space.summed].any())
+    leads = {column: end for column, end in ends.items() if led[column]}
+    held = space.holding(point, np.flatnonzero(~led))
+    beyond = _beyond(held, search.surface, aim, point, leads) if leads or unstudied else None
     return Edges(ends=ends, constraints=tuple(constraints), unstudied=unstudied, beyond=beyond)
 
 
@@ -50,9 +55,8 @@ def _implied(space: Space, weights: Array, point: Array) -> bool:
     return bool((plain.sample(point[None]) @ weights).max() <= point @ weights + TOUCHING)
 
 
-def _beyond(search: Search, aim: Aim, point: Array, ends: dict[int, int]) -> Array | None:
+def _beyond(space: Space, surface: Surface, aim: Aim, point: Array, ends: dict[int, int]) -> Array | None:
     """The top again, with the ranges that hold it back a stride wider. The study's own constraints stay."""
-    space, surface = search.space, search.surface
     low, high = space.low.copy(), space.high.copy()
     for column, end in ends.items():
         factor = space.region.factors[column]

@@ -1,6 +1,6 @@
 """The best settings for several fitted responses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -59,9 +59,10 @@ class BestSettings:
         known = np.array([self.point, *self.champions.values()])
         return pareto_front(self.search, [goals[output] for output in self.champions], list(self.champions), known)
 
-    @cached_property
-    def edges(self) -> Edges:
-        return edges_of(self.search, self.aim, self.point)
+    def edges(self, clear: Collection[str]) -> Edges:
+        """`clear` names the factors whose effects are sure enough to follow out of the region."""
+        sure = np.array([name in clear for name in self.search.surface.model.factors])
+        return edges_of(self.search, self.aim, self.point, sure)
 
 
 def best_settings(

@@ -10,6 +10,7 @@ import numpy as np
 
 from analysis.profiler.chance import all_met, band, residual_correlation
 from analysis.profiler.desirability import Goal, limits_of
+from analysis.profiler.edges import Edges
 from analysis.profiler.optimum import BestSettings, best_settings
 from analysis.profiler.prediction import Predicted, predict
 from doeplan.api import optimize_wording as wording
@@ -129,6 +130,10 @@ class Optimum(Result):
         )
 
     @cached_property
+    def edges(self) -> Edges:
+        return self.best.edges(self.clear_factors)
+
+    @cached_property
     def pareto(self) -> list[Tradeoff]:
         points = self.best.front
         if not len(points):
@@ -187,7 +192,7 @@ class Optimum(Result):
         return results_workbook(self.analysis, self)
 
     def _json(self) -> Mapping[str, Any]:
-        edges, names = self.best.edges, list(self.profile.factors)
+        edges, names = self.edges, list(self.profile.factors)
         return {
             "settings": self.settings,
             "desirability": self.desirability,

@@ -102,7 +102,7 @@ def _finding(optimum: "Optimum") -> Section:
 
 
 def _settings(optimum: "Optimum") -> Section:
-    profile, edges, free = optimum.profile, optimum.best.edges, free_factors(optimum)
+    profile, edges, free = optimum.profile, optimum.edges, free_factors(optimum)
     rows: list[list[Value]] = []
     for column, (name, factor) in enumerate(profile.factors.items()):
         if name in optimum.noise:
@@ -208,7 +208,7 @@ def _tradeoffs(optimum: "Optimum") -> Section | None:
 
 
 def _next_step(optimum: "Optimum") -> Section:
-    profile, edges, names = optimum.profile, optimum.best.edges, list(optimum.profile.factors)
+    profile, edges, names = optimum.profile, optimum.edges, list(optimum.profile.factors)
     text = [f'The constraint "{constraint}" holds these settings back.' for constraint in edges.constraints]
     if tied := listing(names[column] for column in edges.unstudied):
         text.append(f"These settings are at the edge of the combinations of {tied} that were run.")

@@ -1,5 +1,6 @@
 """Sentences about a prediction: what to expect, and why it may mislead."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -9,7 +10,7 @@ from analysis.response import ResponseAnalysis
 from doeplan.api.profile import Profile
 from studyspec.arrays import Array
 from studyspec.region import Region
-from studyspec.wording import listing, number, plain, quantity
+from studyspec.wording import listing, number, plain
 
 UNSURE = "The model may not hold there."
 FAR = 1.5  # a standard error this many times the largest at any run marks a place that the runs do not support
@@ -17,21 +18,28 @@ FAR = 1.5  # a standard error this many times the largest at any run marks a pla
 
 def expectation(profile: Profile, name: str, predicted: Predicted) -> str:
     response = profile.analysis.responses[name]
-    unit, (low, high) = response.spec.unit, predicted.prediction[0].tolist()
-    value = quantity(float(predicted.mean[0]), unit)
-    if response.data.results.trials is not None or response.data.results.outcomes:
-        words = response.data.results.outcomes
-        counted = f'a chance of "{words[1]}"' if words else "a share of the trials"
-        if response.fit.distribution.link == "logit":
-            value, unit = f"{number(float(predicted.mean[0]))}, as {counted}", None
+    results, unit = response.data.results, f" {response.spec.unit}" if response.spec.unit else ""
+    ends, width = predicted.prediction[0].tolist(), float(np.ptp(predicted.confidence))
+    value, low, high = (_rounded(figure, width) for figure in (float(predicted.mean[0]), *ends))
+    if response.fit.distribution.link == "logit" and (results.trials is not None or results.outcomes):
+        unit = ""
+        value += f', as a chance of "{results.outcomes[1]}"' if results.outcomes else ", as a share of the trials"
     if response.distribution == "cox":
-        hazard = number(float(np.exp(predicted.eta[0])), 3)
-        return f"Expect a relative hazard of {hazard} (the average run has 1), and a mean {name} of about {value}."
+        hazard = f"a relative hazard of {number(float(np.exp(predicted.eta[0])), 2)} (the average run has 1)"
+        return f"Expect {hazard}, and a mean {name} of about {value}{unit}."
     if response.distribution == "quantile":
-        return f"Expect the {response.settings.quantile or 0.5:g} quantile of {name} to be about {value}."
-    if not np.isfinite([low, high]).all() or (response.data.results.outcomes and high - low > 0.99):
-        return f"Expect {name} of about {value}."
-    return f"Expect {name} of about {value}; one run should give from {number(low)} to {quantity(high, unit)}."
+        return f"Expect the {response.settings.quantile or 0.5:g} quantile of {name} to be about {value}{unit}."
+    if not np.isfinite(ends).all() or results.outcomes:
+        return f"Expect {name} of about {value}{unit}."
+    return f"Expect {name} of about {value}{unit}; one run should give from {low} to {high}{unit}."
+
+
+def _rounded(value: float, width: float) -> str:
+    """To the second digit of the interval's `width`, but never to fewer than two digits of its own."""
+    if not (0 < width < math.inf and 0 < abs(value) < math.inf):
+        return number(value)
+    digits = min(max(math.floor(math.log10(abs(value))) - math.floor(math.log10(width)) + 2, 2), 12)
+    return number(float(f"{value:.{digits}g}"), digits)
 
 
 def cautions(profile: Profile, point: Array, predictions: Mapping[str, Predicted]) -> list[str]:

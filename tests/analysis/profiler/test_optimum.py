@@ -76,13 +76,19 @@ def test_peak_is_found_inside_or_on_the_edge(solve, a0, b0):
     best = solve(SQUARE, {"Y": MOST}, Y=lambda a, b: -((a - a0 / 100) ** 2) - 3 * (b - b0 / 100) ** 2)
     assert best.point.tolist() == np.clip([a0 / 100, b0 / 100], -1, 1).tolist()
     if max(abs(a0), abs(b0)) <= 100:
-        assert best.edges.beyond is None
+        assert best.edges("AB").beyond is None
 
 
 def test_edge_names_the_direction_to_explore(solve):
     best = solve(SQUARE, {"Y": MOST}, Y=lambda a, b: -a - b * b)
-    assert best.edges.ends == {0: -1}
-    assert best.edges.beyond.tolist() == [-1.4, 0]
+    assert best.edges("AB").ends == {0: -1}
+    assert best.edges("AB").beyond.tolist() == [-1.4, 0]
+
+
+def test_only_a_clear_effect_leads_beyond_an_edge(solve):
+    best = solve(SQUARE, {"Y": MOST}, Y=lambda a, b: a + b)
+    assert best.edges("A").beyond.tolist() == [1.4, 1]
+    assert best.edges("").beyond is None
 
 
 def test_top_is_not_flattened_by_a_limit(solve):

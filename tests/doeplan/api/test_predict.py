@@ -44,6 +44,7 @@ def test_intervals_match_statsmodels_with_blocks_averaged(table, analysis):
     )
     assert prediction.table.loc["Yield", "Predicted"] == found["mean"]
     assert "average over Day" in str(prediction)
+    assert f"about {expected['mean']:.1f}; one run should give from {expected.obs_ci_lower:.1f}" in str(prediction)
 
 
 def test_poisson_matches_statsmodels(table):
