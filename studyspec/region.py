@@ -115,7 +115,9 @@ class Region:
             return np.clip(np.round(values, self.decimals[column]), self.low[column], self.high[column]) + 0.0
 
         dialled = np.column_stack([nearest(column, values) for column, values in enumerate(points.T)])
-        for column in sorted(np.flatnonzero(self.mixture), key=lambda column: -(self.factors[column].step or 0)):
+        for column in sorted(
+            np.flatnonzero(self.mixture).tolist(), key=lambda column: -(self.factors[column].step or 0)
+        ):
             dialled[:, column] = nearest(column, dialled[:, column] + 1 - dialled[:, self.mixture].sum(axis=1))
         return dialled
 

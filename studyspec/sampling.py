@@ -80,7 +80,7 @@ class Limits:
                 back, forth = 1 / closing.min(axis=0, initial=-1e-9), 1 / closing.max(axis=0, initial=1e-9)
                 trials = points + (back + (forth - back) * rng.random(len(points)))[:, None] * directions
                 points = self._kept(trials, points, np.inf) if self.exclusions else trials
-            for column in np.flatnonzero(~self.ranged):
+            for column in np.flatnonzero(~self.ranged).tolist():
                 trials = points.copy()
                 trials[:, column] = rng.choice(self.factors[column].grid(), len(points))
                 points = self._kept(trials, points, level)

@@ -88,10 +88,10 @@ def axial(situation: Situation, request: Request) -> Addition:
         raise DoeplanError("--aim axial: some axial runs break the constraints. Use --model quadratic.")
     squares = tuple(Term.of(name, name) for name in names)
     wanted = model_on(situation, "main", (), (*squares, *situation.findings.terms, *planned_model(situation).terms))
-    remarks = [f"The axial runs lie beyond low and high: {request.alpha:g} half-ranges. Check that is safe."]
+    remarks = [f"The axial runs lie beyond low and high, at {request.alpha:g} half-ranges: is that safe?"]
     return Addition(
         aim="axial",
-        purpose=f"estimate the curvature of {listing(names)}, by {2 * len(names)} axial runs and "
+        purpose=f"estimate the curvature of {listing(names)} by {2 * len(names)} axial runs and "
         f"{count - 2 * len(names)} at the centre",
         model=_estimable(situation, wanted, points, request),
         points=points,
@@ -106,7 +106,7 @@ def centre(situation: Situation, request: Request) -> Addition:
     links = max(count // 3, 1) * linked
     if count == links or study.hard_to_change:
         raise DoeplanError(
-            "--aim center: it takes at least 2 runs, and no hard-to-change factors. Use --model quadratic, or more runs."
+            "--aim center: it takes 2 runs or more, and no hard-to-change factors. Try --model quadratic."
         )
     points = np.vstack([np.full((links, len(study.factors)), np.nan), _centres(situation, request, count - links)])
     return Addition(

@@ -7,7 +7,7 @@ import numpy as np
 
 from planner.optimal.arrays import LABELS, LEVELS, LINEAR, LOG, SQRT, Coding, Space, Units
 from planner.optimal.problem import Problem
-from studyspec.arrays import Array, BoolArray
+from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.factors import TOLERANCE
 from studyspec.region import Region
 
@@ -23,7 +23,9 @@ def coding_of(problem: Problem) -> Coding:
     factors, model = problem.region.factors, problem.model
     first_atom = np.cumsum([1, *(factor.width for factor in factors)])
     atoms = {name: range(first_atom[place], first_atom[place + 1]) for place, name in enumerate(model.factors)}
-    products = [()] * model.intercept + [each for term in model.terms for each in product(*map(atoms.get, term))]  # type: ignore[arg-type]
+    products = [()] * model.intercept + [
+        each for term in model.terms for each in product(*(atoms[name] for name in term))
+    ]
     order = max(2, *map(len, products))
     atoms_of = np.array([each + (0,) * (order - len(each)) for each in products])
     owners = np.searchsorted(first_atom, atoms_of, side="right") - 1
@@ -36,7 +38,9 @@ def coding_of(problem: Problem) -> Coding:
         atoms_of=atoms_of.astype(np.uint64),
         touched=np.argsort(~holds, axis=1, kind="stable").astype(np.uint64),
         n_touched=holds.sum(axis=1),
-        basis=np.empty((0, 0)) if problem.basis is None else np.pad(problem.basis, (0, padded(problem) - model.width)),
+        basis=np.empty((0, 0))
+        if problem.basis is None
+        else np.pad(problem.basis, (0, padded(problem) - model.width)).copy(),
     )
 
 
@@ -154,7 +158,7 @@ def _directions(region: Region, held: list[int], rng: np.random.Generator) -> Ar
     return found
 
 
-def _sparse(directions: Array, region: Region) -> tuple[np.ndarray, Array]:
+def _sparse(directions: Array, region: Region) -> tuple[IntArray, Array]:
     """The factor with the coarsest steps leads and the others follow it; the finest component comes last."""
     spans = region.high - region.low
     gaps = np.array([span / (factor.n_settings - 1) for factor, span in zip(region.factors, spans, strict=True)])

@@ -37,7 +37,7 @@ from planner.optimal.arrays import (
     Units,
     W,
 )
-from planner.optimal.moves import below, plan_exchange, plan_plot, propose, uniform
+from planner.optimal.moves import below, plan_easy_settings, plan_plot, propose, uniform
 from planner.optimal.updates import energy_rise, multiply, update
 from studyspec.arrays import Array
 from studyspec.compiling import entry, inlined, shared
@@ -115,22 +115,115 @@ def _thermostat(numbers: Array, heat: float) -> float:
     return float(numbers[TEMPERATURE])
 
 
+@inlined
+def _accepts(rise: float, temperature: float, random: Index) -> bool:
+    """Metropolis's rule. Most moves are far too bad to be worth a logarithm."""
+    return rise < -TIE or (rise < 10 * temperature and rise < -temperature * math.log(uniform(random)))
+
+
+@inlined
+def _tally(numbers: Array, n_units: int, worse_taken: bool) -> None:
+    if numbers[DAD] * n_units > LARGE_MOVE:
+        numbers[TRIED] += 1
+        numbers[TAKEN] += worse_taken
+
+
+@inlined
+def _plan_exchange(space: Space, units: Units, rules: Array, unit: int, chain: Chain) -> int:
+    """Perhaps a jump to a point of the pool, or a trade with another unit. Returns how many units would move."""
+    other, draw = below(chain.random, len(chain.points)), uniform(chain.random)
+    chain.together[0], chain.together[1] = unit, other
+    jumps = draw < rules[JUMPS]
+    if not (jumps or (draw > 1 - rules[SWAPS] and units.movable[other] and units.kind[other] != units.kind[unit])):
+        return 0
+    for place in range(1 if jumps else 2):
+        source = space.pool[below(chain.random, len(space.pool))] if jumps else chain.points[chain.together[1 - place]]
+        point = chain.points[chain.together[place]]
+        if not plan_easy_settings(space.hard, space.limits, space.bans, point, source, chain.targets[place]):
+            return 0
+    return 1 if jumps else 2
+
+
 @entry
 def anneal(chain: Chain, coding: Coding, space: Space, units: Units, schedule: Array) -> int:
     """A sweep over the units for each row of the schedule. Returns how many were done before the inverse wore out.
 
-    A visit to a unit tries moves along the easy directions, and then perhaps one move of several units. That one
-    is made unit by unit, and undone if the energy ends too high. All moves share one body, to keep compiling short.
+    Its steps are inner functions, which share its arrays: passing those around makes compiling much slower.
     """
-    points, rows, matrices, vectors, numbers, changed = (
-        chain.points,
-        chain.rows,
-        chain.matrices,
-        chain.vectors,
-        chain.numbers,
-        chain.changed,
-    )
-    trial, atoms, targets, together, random = chain.trial, chain.atoms, chain.targets, chain.together, chain.random
+    points, rows, trial, atoms, random = chain.points, chain.rows, chain.trial, chain.atoms, chain.random
+    matrices, vectors, numbers, changed = chain.matrices, chain.vectors, chain.numbers, chain.changed
+
+    def begin(unit: int, point: Array) -> None:
+        _focus(units, unit, rows, matrices, vectors, numbers)
+        for factor in range(len(trial)):
+            trial[factor] = point[factor]
+            _code(coding, factor, trial[factor], atoms)
+
+    def score(unit: int, alone: int) -> tuple[int, float]:
+        count = _difference(coding, atoms, rows[unit], alone, vectors, changed)
+        return count, energy_rise(matrices, vectors, numbers, changed, count, units.trace_width)
+
+    def take(unit: int, count: int, rise: float) -> None:
+        update(matrices, vectors, numbers, changed, count, units.trace_width > 0)
+        numbers[ENERGY] += rise
+        numbers[WORN] += numbers[RATIO] > LEAP
+        for place in range(count):
+            rows[unit, changed[place]] += vectors[D, place]
+        _copy(trial, points[unit])
+
+    def move_alone(unit: int, rules: Array, temperature: float, leads: bool) -> bool:
+        """Tries the easy directions in turn. If the unit `leads`, says whether the trial now has new hard settings."""
+        begin(unit, points[unit])
+        direction, tries = below(random, space.n_easy), int(rules[TRIES])
+        for attempt in range(tries + leads):
+            direction = direction + 1 if direction + 1 < space.n_easy else 0
+            if attempt == tries:
+                direction = space.n_easy + below(random, len(space.members) - space.n_easy)
+            small = rules[FINE] > 0 and uniform(random) < rules[FINE]
+            moved = propose(space, trial, direction, rules[REACH] * small, random)
+            if attempt == tries:
+                return moved > 0
+            for member in space.members[direction, :moved]:
+                _code(coding, member, trial[member], atoms)
+            if moved:
+                count, rise = score(unit, space.members[direction, 0] if moved == 1 else -1)
+                taken = _accepts(rise, temperature, random)
+                if not small:
+                    _tally(numbers, len(points), taken and rise > TIE)
+                if taken:
+                    take(unit, count, rise)
+                    continue
+            for member in space.members[direction, : space.n_members[direction]]:
+                trial[member] = points[unit, member]
+                _code(coding, member, trial[member], atoms)
+        return False
+
+    def move_together(size: int, rules: Array, temperature: float) -> None:
+        """Moves the units to their targets one by one, and back if the energy ends too high."""
+        energy, trace = numbers[ENERGY], numbers[TRACE]
+        if size > 1:
+            _copy(chain.flat_matrices, chain.saved_matrices)
+        for done in range(size):
+            unit = chain.together[done]
+            begin(unit, chain.targets[done])
+            count, rise = score(unit, -1)
+            taken, total = rise < math.inf, numbers[ENERGY] + rise - energy
+            if done == size - 1:
+                taken = _accepts(total, temperature, random)
+                if not rules[TRIES]:  # these moves are then all that the thermostat has to go by
+                    _tally(numbers, len(points), taken and total > TIE)
+            if not taken:
+                for undone in range(done):
+                    _copy(chain.targets[undone], points[chain.together[undone]])
+                    _copy(chain.saved_rows[undone], rows[chain.together[undone]])
+                if done:
+                    _copy(chain.saved_matrices, chain.flat_matrices)
+                numbers[ENERGY], numbers[TRACE] = energy, trace
+                return
+            _copy(points[unit], chain.targets[done])
+            _copy(rows[unit], chain.saved_rows[done])
+            take(unit, count, rise)
+
     for sweep in range(len(schedule) + 1):
         if numbers[ENERGY] < numbers[LOWEST] - TIE:
             numbers[LOWEST] = numbers[ENERGY]
@@ -139,98 +232,19 @@ def anneal(chain: Chain, coding: Coding, space: Space, units: Units, schedule: A
             break
         rules = schedule[sweep]
         temperature = _thermostat(numbers, rules[HEAT])
-        for visited in range(len(points)):
-            if not units.movable[visited]:
-                continue
-            unit, direction, size, attempt = visited, below(random, space.n_easy), 0, -1
-            first, last = units.plot_start[units.plot[unit]], units.plot_start[units.plot[unit] + 1]
-            leads = units.leading[unit] and uniform(random) * (last - first) < rules[PLOT_MOVES]
-            energy, trace, moved, tries = 0.0, 0.0, 0, int(rules[TRIES]) + leads
-            while (attempt := attempt + 1) <= tries + size:
-                done = attempt - tries  # from 0 once the move of several units has begun
-                if done == 0:
-                    other, draw = below(random, len(points)), uniform(random)
-                    if leads and moved:
-                        size = last - first
-                        plan_plot(space, first, size, unit, points, trial, targets)
-                        for place in range(size):
-                            together[place] = first + place
-                    elif draw < rules[JUMPS]:
-                        together[0], source = unit, space.pool[below(random, len(space.pool))]
-                        size = int(
-                            plan_exchange(space.hard, space.limits, space.bans, points[unit], source, targets[0])
-                        )
-                    elif draw > 1 - rules[SWAPS] and units.movable[other] and units.kind[other] != units.kind[unit]:
-                        together[0], together[1], size = unit, other, 2
-                        for place in range(2):
-                            point, source = points[together[place]], points[together[1 - place]]
-                            size *= plan_exchange(space.hard, space.limits, space.bans, point, source, targets[place])
-                    energy, trace = numbers[ENERGY], numbers[TRACE]
-                    if size > 1:
-                        _copy(chain.flat_matrices, chain.saved_matrices)
-                if done == size:
-                    break
-                if done >= 0 or attempt == 0:
-                    unit = together[done] if done >= 0 else visited
-                    _focus(units, unit, rows, matrices, vectors, numbers)
-                    for factor in range(len(trial)):
-                        trial[factor] = targets[done, factor] if done >= 0 else points[unit, factor]
-                        _code(coding, factor, trial[factor], atoms)
-                moved, small = len(trial) + 1, False
-                if done < 0:
-                    direction = direction + 1 if direction + 1 < space.n_easy else 0
-                    if leads and done == -1:
-                        direction = space.n_easy + below(random, len(space.members) - space.n_easy)
-                    small = rules[FINE] > 0 and uniform(random) < rules[FINE]
-                    moved = propose(space, trial, direction, rules[REACH] * small, random)
-                    if leads and done == -1:
-                        continue
-                    for member in range(moved):
-                        factor = space.members[direction, member]
-                        _code(coding, factor, trial[factor], atoms)
-                    energy = numbers[ENERGY]
-                taken, count, rise = False, 0, math.inf
-                if moved:
-                    alone = space.members[direction, 0] if moved == 1 else -1
-                    count = _difference(coding, atoms, rows[unit], alone, vectors, changed)
-                    rise = energy_rise(matrices, vectors, numbers, changed, count, units.trace_width)
-                    total = numbers[ENERGY] - energy + rise
-                    taken = (
-                        rise < math.inf
-                        if 0 <= done < size - 1
-                        else total < -TIE
-                        or (total < 10 * temperature and total < -temperature * math.log(uniform(random)))
-                    )
-                    if (
-                        (done < 0 or (done == 1 and not tries))
-                        and not small
-                        and numbers[DAD] * len(points) > LARGE_MOVE
-                    ):
-                        numbers[TRIED] += 1
-                        numbers[TAKEN] += taken and total > TIE
-                if taken:
-                    if done >= 0:
-                        _copy(points[unit], targets[done])
-                        _copy(rows[unit], chain.saved_rows[done])
-                    update(matrices, vectors, numbers, changed, count, units.trace_width > 0)
-                    numbers[ENERGY] += rise
-                    numbers[WORN] += numbers[RATIO] > LEAP
-                    for place in range(count):
-                        rows[unit, changed[place]] += vectors[D, place]
-                    _copy(trial, points[unit])
-                elif done < 0:
-                    for member in range(space.n_members[direction]):
-                        factor = space.members[direction, member]
-                        trial[factor] = points[unit, factor]
-                        _code(coding, factor, trial[factor], atoms)
+        for unit in range(len(points)):
+            if units.movable[unit]:
+                first = units.plot_start[units.plot[unit]]
+                size = units.plot_start[units.plot[unit] + 1] - first
+                if move_alone(
+                    unit, rules, temperature, units.leading[unit] and uniform(random) * size < rules[PLOT_MOVES]
+                ):
+                    plan_plot(space, first, size, unit, points, trial, chain.targets)
+                    for place in range(size):
+                        chain.together[place] = first + place
                 else:
-                    for undone in range(done):
-                        _copy(targets[undone], points[together[undone]])
-                        _copy(chain.saved_rows[undone], rows[together[undone]])
-                    if done:
-                        _copy(chain.saved_matrices, chain.flat_matrices)
-                    numbers[ENERGY], numbers[TRACE] = energy, trace
-                    break
+                    size = _plan_exchange(space, units, rules, unit, chain)
+                move_together(size, rules, temperature)
         if numbers[WORN]:
             return sweep + 1
     return len(schedule)

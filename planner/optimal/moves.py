@@ -104,7 +104,7 @@ def propose(space: Space, point: Array, direction: int, reach: float, random: In
             upward = forth > 1e-9 * span and (draw < 0.5 or back > -1e-9 * span)
             distance = min(distance, forth) if upward else max(-distance, back)
         elif not space.curved[direction]:
-            distance = back if back + forth < 0 else forth
+            distance = back if -back > draw * span else forth  # from one end, always to the other
         elif middle + back > 0:  # one of the two among the ends and the middle that the point is not nearest to
             distance = middle if draw < 0.5 else forth
         elif middle + forth < 0:
@@ -150,7 +150,7 @@ def plan_plot(space: Space, first: int, size: int, leader: int, points: Array, g
 
 
 @shared
-def plan_exchange(hard: BoolArray, limits: Array, bans: Array, point: Array, source: Array, target: Array) -> bool:
+def plan_easy_settings(hard: BoolArray, limits: Array, bans: Array, point: Array, source: Array, target: Array) -> bool:
     """Sets the target to the point's hard settings with the source's easy ones, and says whether that is allowed."""
     for factor in range(len(point)):
         target[factor] = point[factor] if hard[factor] else source[factor]

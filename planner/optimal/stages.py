@@ -35,7 +35,7 @@ class Stage:
         schedule[:, arrays.FINE], schedule[:, arrays.TRIES] = self.fine, tries
         if self.quench:
             quenched = np.arange(self.sweeps) % self.period >= self.period - self.quench
-            schedule[np.ix_(quenched, [arrays.HEAT, arrays.FINE, arrays.REACH])] = 0, 0.85 * (self.quench > 1), 0.3
+            schedule[quenched, arrays.HEAT : arrays.REACH + 1] = 0, 0.85 * (self.quench > 1), 0.3
         schedule[:, arrays.PLOT_MOVES] = 0.5 if self.heat[0] else 2  # for the whole plot, not for each unit
         schedule[:, arrays.SWAPS] = swaps
         schedule[:, arrays.JUMPS] = self.jumps

@@ -81,7 +81,7 @@ def _three_quarters(size: int, count: int, rng: np.random.Generator) -> Iterator
         first, second = np.triu_indices(size + 1, 1)
         columns = np.column_stack([signs[:, 0], signs[:, first] * signs[:, second]])
         words = (cube > 0).astype(np.int64) @ rng.integers(0, 2, (QUARTERS, size, 2)) % 2
-        parts = [kept for kept in words.any(axis=2) if 4 * kept.sum() == 3 * len(cube)]
+        parts = [kept for kept in words.sum(axis=2) > 0 if 4 * kept.sum() == 3 * len(cube)]
         if parts:
             yield cube[max(parts, key=lambda kept: np.linalg.slogdet(columns[kept].T @ columns[kept])[1].round(6))]
 
