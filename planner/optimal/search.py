@@ -17,7 +17,7 @@ from planner.optimal.stages import Stage
 from planner.optimal.starts import constructions
 from planner.optimal.workers import Workers
 from studyspec.arrays import Array
-from studyspec.progress import Progress
+from studyspec.progress import Progress, silent
 
 if TYPE_CHECKING:
     from planner.optimal.engine import Engine
@@ -48,6 +48,8 @@ def best_points(problem: Problem, rng: np.random.Generator, effort: float, progr
         engine = _engine(problem, rng, progress)
         sweeps = _sweeps(engine, effort)
         searches = [(start, _refining(engine, sweeps)) for start in starts]
+        if problem.plot is None and problem.nuisance.size and problem.movable.all():
+            searches += [(start, _refining(engine, sweeps)) for start in _unblocked(problem, rng, effort)]
         searches += [(problem.given, stages) for stages in _annealings(engine, sweeps, effort)]
         jobs = [partial(engine.run, engine.completed(start, rng), stages, _seed(rng)) for start, stages in searches]
         polish = Stage(sweeps=min(8 + sweeps // 10, 60), fine=0.9, reach=(0.2, 0.01))
@@ -80,7 +82,7 @@ def _engine(problem: Problem, rng: np.random.Generator, progress: Progress) -> "
 def _sweeps(engine: "Engine", effort: float) -> int:
     """Fewer for a design with few settings to choose, or with so many runs that any local optimum is near the best."""
     problem = engine.problem
-    work = BASE_WORK * (1.7 if problem.region.is_box and (_is_smooth(problem) or engine.swaps) else 1.1) + min(
+    work = BASE_WORK * (1.7 if problem.region.is_box and _is_smooth(problem) else 1.1) + min(
         LARGE_SWEEPS * engine.sweep_work, LARGE_WORK
     )
     settings = int(problem.movable.sum()) * len(problem.region.factors)
@@ -128,6 +130,13 @@ def _refining(engine: "Engine", sweeps: int) -> list[Stage]:
         warm,
         replace(SETTLE, sweeps=min(length, 8)),
     ]
+
+
+def _unblocked(problem: Problem, rng: np.random.Generator, effort: float) -> list[Array]:
+    """The best runs without blocks can often be dealt into them at little loss, which annealing with blocks misses."""
+    plain = replace(problem, block=0 * problem.block, nuisance=problem.nuisance[:, :0])
+    found = [best_points(plain, rng, effort / 20, silent) for _ in range(4 if effort > 0.5 else 1)]
+    return [points for points in found if points is not None]
 
 
 def _dealing(sweeps: int) -> Stage:
