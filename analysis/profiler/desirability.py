@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from analysis.profiler.surface import DISTANCE
+from analysis.profiler.optimizer.surface import DISTANCE
 from studyspec.arrays import Array
 from studyspec.responses import Response
 

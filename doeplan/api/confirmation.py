@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from analysis.profiler.confirmation import LEVEL, Agreement, agreement
-from doeplan.api.confirmation_sheet import confirmation_study
-from doeplan.api.profile import Profile, result_cell
-from doeplan.api.profile_wording import extrapolation
+from doeplan.api.profile import Profile
 from doeplan.api.result import Result
 from doeplan.api.sheets import Sheet, SheetSource, load_sheet
+from doeplan.findings.decisions.confirmation_sheet import confirmation_study
+from doeplan.findings.decisions.prediction import extrapolation, result_cell
 from studyspec.errors import DoeplanError
 from studyspec.runs import Runs
 from studyspec.sections import Section, Value

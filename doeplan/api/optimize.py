@@ -10,18 +10,19 @@ import numpy as np
 
 from analysis.profiler.chance import all_met, band, residual_correlation
 from analysis.profiler.desirability import Goal, limits_of
-from analysis.profiler.edges import Edges
-from analysis.profiler.optimum import BestSettings, best_settings
+from analysis.profiler.optimizer.edges import Edges
+from analysis.profiler.optimizer.optimum import BestSettings, best_settings
 from analysis.profiler.prediction import Predicted, predict
-from doeplan.api import optimize_wording as wording
 from doeplan.api.analyze import Analysis, FileName, ModelOptions
 from doeplan.api.assignments import Assignments, Names, names_in
 from doeplan.api.goals import DOUBTFUL_WEIGHT, GoalOptions, doubtful, in_shares
 from doeplan.api.optimize_files import checked_targets, write_files
 from doeplan.api.predict import require_levels
-from doeplan.api.profile import Profile, Shown, analysis_of, predictions_json
+from doeplan.api.profile import Profile, Shown, analysis_of
 from doeplan.api.result import Result
 from doeplan.api.sheets import Sheet, SheetSource, TableOptions, load_sheet
+from doeplan.findings.decisions import optimum as wording
+from doeplan.findings.decisions.prediction import predictions_json
 from studyspec.arrays import Array
 from studyspec.errors import DoeplanError
 from studyspec.progress import Progress, silent

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from doeplan.api.analyze import Analysis, FileName
-from doeplan.api.confirmation_sheet import MOST_RUNS, confirmation_plan, confirmation_summary
 from doeplan.api.sheets import check_target, save_plan
+from doeplan.findings.decisions.confirmation_sheet import MOST_RUNS, confirmation_plan, confirmation_summary
 from studyspec.errors import DoeplanError
 from studyspec.wording import listing
 from worksheets.files import write_bytes

@@ -10,10 +10,10 @@ import numpy as np
 from analysis.profiler.prediction import Predicted
 from doeplan.api.analyze import Analysis, ModelOptions
 from doeplan.api.assignments import Assignments, Names
-from doeplan.api.profile import Profile, Shown, analysis_of, predictions_json, predictions_table
-from doeplan.api.profile_wording import cautions, expectation
+from doeplan.api.profile import Profile, Shown, analysis_of
 from doeplan.api.result import Result
 from doeplan.api.sheets import SheetSource
+from doeplan.findings.decisions.prediction import cautions, expectation, predictions_json, predictions_table
 from studyspec.arrays import Array
 from studyspec.errors import DoeplanError
 from studyspec.progress import Progress, silent

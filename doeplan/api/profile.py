@@ -20,7 +20,6 @@ from studyspec.errors import DoeplanError
 from studyspec.factors import Factor
 from studyspec.progress import Progress
 from studyspec.runs import Runs
-from studyspec.sections import Section, Setting, Value
 from studyspec.wording import listing, plain
 
 Shown = dict[str, str | int | float]
@@ -123,41 +122,3 @@ class Profile:
         """A factor's or response's name with its unit."""
         unit = (self.factors.get(name) or self.runs.study.responses[name]).unit
         return f"{name} ({unit})" if unit else name
-
-
-def cell(setting: str | float) -> Value:
-    return setting if isinstance(setting, str) else Setting(setting)
-
-
-def result_cell(low: float, high: float) -> Value:
-    """A result as it is typed: 12.5, <1, >30 or 10..20."""
-    if low == high:
-        return Setting(low)
-    return (
-        f"<{plain(high)}"
-        if math.isinf(low)
-        else f">{plain(low)}"
-        if math.isinf(high)
-        else f"{plain(low)}..{plain(high)}"
-    )
-
-
-def predictions_json(profile: Profile, predictions: Mapping[str, Predicted]) -> dict[str, Any]:
-    keys = ("mean", "std_error", "confidence", "prediction")
-    return {
-        name: {key: getattr(predicted, key)[0] for key in keys}
-        | ({"relative_hazard": np.exp(predicted.eta[0])} if profile.fits[name].distribution.name == "cox" else {})
-        for name, predicted in predictions.items()
-    }
-
-
-def predictions_table(profile: Profile, predictions: Mapping[str, Predicted], title: str) -> Section:
-    return Section(
-        title=title,
-        columns=("Response", "Predicted", "Std error", "Average from", "Average to", "One run from", "One run to"),
-        rows=[
-            [profile.heading(name), *np.hstack([p.mean, p.std_error, p.confidence[0], p.prediction[0]]).tolist()]
-            for name, p in predictions.items()
-        ],
-        hint="95% intervals: for the long-run average at these settings, and for the result of one new run.",
-    )

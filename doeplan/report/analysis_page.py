@@ -6,14 +6,14 @@ from typing import Any
 
 from analysis.profiler.desirability import limits_of
 from analysis.response import ResponseAnalysis
-from doeplan.api import findings_tables as tables
 from doeplan.api.analyze import Analysis
-from doeplan.api.findings import finding, next_step
-from doeplan.api.findings_cautions import cautions
 from doeplan.api.optimize import Optimum, has_goals, optimum_of
-from doeplan.api.optimize_wording import TRADEOFFS
 from doeplan.api.profile import Profile
 from doeplan.api.sheets import IN_MEMORY
+from doeplan.findings.analysis import tables
+from doeplan.findings.analysis.cautions import cautions
+from doeplan.findings.analysis.finding import finding, next_step
+from doeplan.findings.decisions.optimum import TRADEOFFS
 from doeplan.report import model_charts, profiler_chart, surface_charts
 from doeplan.report.live_steps import live_steps
 from doeplan.report.markup import render

@@ -13,7 +13,7 @@ from analysis.fit import Fit
 from analysis.profiler.levels import on_levels
 from analysis.profiler.prediction import TAILS
 from analysis.response import ResponseAnalysis
-from doeplan.api.profile_wording import FAR
+from doeplan.findings.decisions.prediction import FAR
 from doeplan.report.model_charts import effects_chart
 from doeplan.report.residual_charts import Residuals
 from doeplan.report.viewpoint import Viewpoint

@@ -15,10 +15,11 @@ from analysis.normal import Normal
 from analysis.profiler.prediction import TAILS
 from analysis.profiler.studied import Studied
 from analysis.response import ResponseAnalysis
-from doeplan.api import findings_tables as tables
 from doeplan.api.analyze import Analysis
 from doeplan.api.optimize import Optimum, has_goals, optimum_of
-from doeplan.api.profile import Profile, cell, result_cell
+from doeplan.api.profile import Profile
+from doeplan.findings.analysis import tables
+from doeplan.findings.decisions.prediction import cell, result_cell
 from studyspec.errors import DoeplanError
 from studyspec.region import Region
 from studyspec.sections import Section, Value

@@ -11,13 +11,13 @@ import numpy as np
 from doeplan.api.analyze import analyze
 from doeplan.api.augment import Augmented, augment
 from doeplan.api.compare import compare
-from doeplan.api.confirmation_sheet import confirmation_plan
 from doeplan.api.design import Design, design
 from doeplan.api.example import filled_example
 from doeplan.api.goals import GoalOptions
 from doeplan.api.optimize import Optimum, optimize
 from doeplan.api.read import Reading
 from doeplan.api.sheets import Upload
+from doeplan.findings.decisions.confirmation_sheet import confirmation_plan
 from doeplan.web.answers import XLSX, Answer
 from doeplan.web.ledger import BlankSheet, Edits, Ledger, check_size, rows_of, table_of
 from doeplan.web.merging import Merge, merge, stamp_of
@@ -36,6 +36,7 @@ REPORT_POLICY = (
     "sandbox allow-scripts allow-downloads allow-modals; default-src 'none'; script-src 'unsafe-inline'; "
     "style-src 'unsafe-inline'; img-src data: blob:; frame-ancestors 'self'"
 )
+_UNTITLED_IN_A_FRAME = '<script>document.querySelector("header").hidden = self !== top</script>'
 _GOALS = {*GoalOptions.__dataclass_fields__, "fix", "noise"}
 
 
@@ -137,7 +138,7 @@ def report(moment: Moment, options: Options, as_workbook: bool, *, progress: Pro
     if as_workbook:
         return Answer.file(found.workbook(), XLSX, f"{sheet.name:.50} results", ".xlsx")
     words, script, scripts = found.report().partition('<script type="application/json" id="report-data">')
-    page = Answer.html(for_pages(words) + script + scripts)
+    page = Answer.html(for_pages(words).replace("</header>", f"</header>{_UNTITLED_IN_A_FRAME}", 1) + script + scripts)
     return replace(page, headers={"Content-Security-Policy": REPORT_POLICY})
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from analysis.dataset import Dataset
 from analysis.families import fitter_for
-from analysis.least_squares import LeastSquares
+from analysis.linear.least_squares import LeastSquares
 from studyspec.region import Region
 from studyspec.runs import Results, Runs
 from studyspec.study import parse_study

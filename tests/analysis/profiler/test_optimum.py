@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from analysis.profiler.optimum import best_settings
+from analysis.profiler.optimizer.optimum import best_settings
 from analysis.profiler.studied import studied_region
 from studyspec.errors import DoeplanError
 from studyspec.region import Region

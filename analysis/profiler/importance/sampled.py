@@ -13,9 +13,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from analysis.fit import Fit
+from analysis.profiler.importance.tilt import Tilt
 from analysis.profiler.prediction import mean_of
 from analysis.profiler.spread import uniform_settings, unit_points
-from analysis.profiler.tilt import Tilt
 from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.region import Region
 from studyspec.runs import Runs

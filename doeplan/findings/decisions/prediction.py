@@ -1,7 +1,8 @@
-"""Sentences about a prediction: what to expect, and why it may mislead."""
+"""A prediction in sentences, tables and JSON: what to expect, and why it may mislead."""
 
 import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from analysis.response import ResponseAnalysis
 from doeplan.api.profile import Profile
 from studyspec.arrays import Array
 from studyspec.region import Region
+from studyspec.sections import Section, Setting, Value
 from studyspec.wording import listing, number, plain
 
 UNSURE = "The model may not hold there."
@@ -128,3 +130,41 @@ def _impossible(response: ResponseAnalysis, predicted: Predicted) -> list[str]:
         text.replace(" predicts ", " lets one run reach ", 1)
         for text in range_advice(response.data, predicted.prediction)
     ]
+
+
+def cell(setting: str | float) -> Value:
+    return setting if isinstance(setting, str) else Setting(setting)
+
+
+def result_cell(low: float, high: float) -> Value:
+    """A result as it is typed: 12.5, <1, >30 or 10..20."""
+    if low == high:
+        return Setting(low)
+    return (
+        f"<{plain(high)}"
+        if math.isinf(low)
+        else f">{plain(low)}"
+        if math.isinf(high)
+        else f"{plain(low)}..{plain(high)}"
+    )
+
+
+def predictions_json(profile: Profile, predictions: Mapping[str, Predicted]) -> dict[str, Any]:
+    keys = ("mean", "std_error", "confidence", "prediction")
+    return {
+        name: {key: getattr(predicted, key)[0] for key in keys}
+        | ({"relative_hazard": np.exp(predicted.eta[0])} if profile.fits[name].distribution.name == "cox" else {})
+        for name, predicted in predictions.items()
+    }
+
+
+def predictions_table(profile: Profile, predictions: Mapping[str, Predicted], title: str) -> Section:
+    return Section(
+        title=title,
+        columns=("Response", "Predicted", "Std error", "Average from", "Average to", "One run from", "One run to"),
+        rows=[
+            [profile.heading(name), *np.hstack([p.mean, p.std_error, p.confidence[0], p.prediction[0]]).tolist()]
+            for name, p in predictions.items()
+        ],
+        hint="95% intervals: for the long-run average at these settings, and for the result of one new run.",
+    )

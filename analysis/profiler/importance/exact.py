@@ -1,70 +1,19 @@
-"""Sobol indices: the share of the predicted response's variation that each factor accounts for."""
+"""Sobol indices in closed form, for a polynomial in independent factors."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Literal
 
 import numpy as np
 
 from analysis.fit import Fit
-from analysis.profiler import sampled_importance
 from analysis.profiler.spread import nodes
 from studyspec.arrays import Array
-from studyspec.errors import DoeplanError
-from studyspec.runs import Runs
-from studyspec.schema import choice
 
-Inputs = Literal["uniform", "independent", "dependent", "region"]
 NEGLIGIBLE = 1e-13  # an SD this small beside the coefficients is rounding error
 
-HINTS: Mapping[Inputs, str] = {
-    "uniform": "Shares of the predicted variation over the factors' ranges: main alone, total with interactions.",
-    "independent": "Shares of the predicted variation over each factor's own settings in the runs: main alone, "
-    "total with interactions.",
-    "dependent": "Shares of the predicted variation with the factors tied as in the runs. Main counts what a factor "
-    "shares with those tied to it; total is what no other factor can account for.",
-    "region": "Shares of the predicted variation over the allowed region. Main counts what a factor shares with "
-    "those tied to it; total is what it moves while the others stay, or keep their proportions in a mixture.",
-}
 
-
-@dataclass(frozen=True)
-class Importance:
-    main: float
-    total: float
-
-
-def inputs_for(runs: Runs, inputs: str | None = None) -> Inputs:
-    """How the factors vary: as asked, or else uniformly over whatever the study allows."""
-    study = runs.study
-    chosen: Inputs = "region" if inputs is None else choice(inputs, Inputs, "kind of importance")
-    if study.components and chosen != "region":
-        raise DoeplanError(f"Importance cannot be {chosen} in a mixture, whose components must sum to 1. Use region.")
-    tied = study.constraints or study.disallowed or study.components
-    return "uniform" if chosen == "region" and not tied else chosen
-
-
-def importance(fit: Fit, runs: Runs, inputs: str | None = None) -> dict[str, Importance]:
-    """The indices of every factor, in column order. A flat model gives zeros."""
-    kind = inputs_for(runs, inputs)
-    if not fit.model.terms or not np.isfinite(fit.coefficients).all():
-        shares = np.zeros((2, len(fit.model.factors)))
-    elif kind == "region":
-        shares = sampled_importance.over_region(fit, runs)
-    elif kind == "dependent":
-        shares = sampled_importance.with_dependence(fit, runs)
-    elif fit.distribution.link == "identity":
-        shares = _exact(fit, runs.points if kind == "independent" else None)
-    else:
-        shares = sampled_importance.on_a_box(fit, runs.points if kind == "independent" else None)
-    indices = np.clip(shares, 0, 1).T.tolist()
-    return {name: Importance(*pair) for name, pair in zip(fit.model.factors, indices, strict=True)}
-
-
-def _exact(fit: Fit, observed: Array | None) -> Array:
+def on_a_box(fit: Fit, observed: Array | None) -> Array:
     """Main and total shares from the polynomial's expansion in orthonormal functions of each factor (Sudret 2008)."""
     model = fit.model
     column = {name: place for place, name in enumerate(model.factors)}

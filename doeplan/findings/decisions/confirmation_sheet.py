@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from doeplan.api.profile import Profile, predictions_table
+from doeplan.api.profile import Profile
+from doeplan.findings.decisions.prediction import predictions_table
 from studyspec.model import Model
 from studyspec.options import DesignOptions
 from studyspec.region import Region

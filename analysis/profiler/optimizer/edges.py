@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analysis.profiler.desirability import Aim
-from analysis.profiler.refinement import dialled, polished
-from analysis.profiler.search import Search
-from analysis.profiler.space import Space
-from analysis.profiler.surface import Surface
+from analysis.profiler.optimizer.refinement import dialled, polished
+from analysis.profiler.optimizer.search import Search
+from analysis.profiler.optimizer.space import Space
+from analysis.profiler.optimizer.surface import Surface
 from studyspec.arrays import Array, BoolArray
 
 STRIDE = 0.2  # of a range: how far beyond it a next trial goes

@@ -8,7 +8,7 @@ from math import comb
 import numpy as np
 
 from analysis.profiler.desirability import Aim, Goal
-from analysis.profiler.search import Search
+from analysis.profiler.optimizer.search import Search
 from studyspec.arrays import Array
 
 MOST_BLENDS = 15

@@ -8,12 +8,12 @@ import numpy as np
 
 from analysis.fit import Fit
 from analysis.profiler.desirability import Aim, Goal, compromise, extreme, overall
-from analysis.profiler.edges import Edges, edges_of
-from analysis.profiler.pareto import pareto_front
-from analysis.profiler.search import Search
-from analysis.profiler.space import Space
+from analysis.profiler.optimizer.edges import Edges, edges_of
+from analysis.profiler.optimizer.pareto import pareto_front
+from analysis.profiler.optimizer.search import Search
+from analysis.profiler.optimizer.space import Space
+from analysis.profiler.optimizer.surface import Surface
 from analysis.profiler.studied import Studied
-from analysis.profiler.surface import Surface
 from studyspec.arrays import Array
 from studyspec.errors import DoeplanError
 from studyspec.region import Region

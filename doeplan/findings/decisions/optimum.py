@@ -9,9 +9,8 @@ import numpy as np
 from analysis.candidates import unvaried
 from analysis.profiler.desirability import Goal
 from analysis.profiler.prediction import predict
-from doeplan.api.confirmation_sheet import judging_command
-from doeplan.api.profile import cell, predictions_table
-from doeplan.api.profile_wording import cautions, expectation
+from doeplan.findings.decisions.confirmation_sheet import judging_command
+from doeplan.findings.decisions.prediction import cautions, cell, expectation, predictions_table
 from studyspec.sections import Section, Value
 from studyspec.wording import listing, number, plain, quantity
 

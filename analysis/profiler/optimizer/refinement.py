@@ -8,8 +8,8 @@ from itertools import combinations
 import numpy as np
 
 from analysis.profiler.desirability import Aim
-from analysis.profiler.space import Space
-from analysis.profiler.surface import Surface
+from analysis.profiler.optimizer.space import Space
+from analysis.profiler.optimizer.surface import Surface
 from studyspec.arrays import Array, IntArray
 
 NUDGE = 1e-7  # of a range, for slopes

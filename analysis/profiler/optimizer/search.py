@@ -8,9 +8,9 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from analysis.profiler.desirability import Aim
-from analysis.profiler.refinement import GAIN, dialled, polished
-from analysis.profiler.space import Space
-from analysis.profiler.surface import Surface
+from analysis.profiler.optimizer.refinement import GAIN, dialled, polished
+from analysis.profiler.optimizer.space import Space
+from analysis.profiler.optimizer.surface import Surface
 from studyspec.arrays import Array, IntArray
 
 STRIDES = np.array([-1, -0.45, -0.15, 0.15, 0.45, 1])

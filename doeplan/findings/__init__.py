@@ -1,0 +1,1 @@
+"""What each command says: sentences, tables and JSON, built once for every front end."""

@@ -1,0 +1,1 @@
+"""What `predict` and `optimize` say."""
