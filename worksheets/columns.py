@@ -74,7 +74,7 @@ class ColumnReader:
         if spec and spec.categorical:
             return Settings(part, _indices(self.labels(part, list(map(str, spec.levels)))), spec)
         values = None if spec or part.labels or has_leading_zeros(cells) else bare_numbers(cells, self.table.notation)
-        if values is not None:
+        if values is not None and np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf):
             return Settings(part, values, unit=unit)
         if part.labels or (spec is None and holds_labels(cells, unit)):
             labels = self.labels(part, None)

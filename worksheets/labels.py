@@ -99,6 +99,8 @@ def has_leading_zeros(cells: Contents) -> bool:
 
 def holds_labels(cells: Contents, unit: str | None) -> bool:
     """Whether a plain table's column is one of labels. A column of numbers with a few slips in it is not."""
+    if isinstance(cells, np.ndarray):
+        return False
     counts = Counter({cell: n for cell, n in Counter(cells).items() if not isinstance(cell, ErrorValue | None)})
     numbers = {cell: entry.low for cell in counts if (entry := as_entry(cell)) and entry.exact and entry.low}
     numbers = {

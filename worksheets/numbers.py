@@ -60,7 +60,15 @@ class Numbers:
 
 
 def bare_numbers(cells: Contents, notation: Notation) -> Array | None:
-    """The column at once, if it holds only numbers that need no thought, and empty cells."""
+    """The column at once, if it holds only numbers that need no thought, empty cells and words such as n/a."""
+    values = _at_once(cells, notation)
+    if values is None and isinstance(cells, list):
+        blanks = {cell for cell in set(cells) if isinstance(cell, str) and not cell[-1].isdigit() and is_blank(cell)}
+        return _at_once([None if cell in blanks else cell for cell in cells], notation) if blanks else None
+    return values
+
+
+def _at_once(cells: Contents, notation: Notation) -> Array | None:
     if isinstance(cells, np.ndarray):
         values = cells
     elif (kinds := set(map(type, cells)) - {type(None)}) <= {float}:

@@ -14,7 +14,7 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.properties import PageSetupProperties
 from openpyxl.worksheet.worksheet import Worksheet
 
-from studyspec.sections import PValue, Section, Setting, Value, shown
+from studyspec.sections import PValue, Section, Setting, Share, Value, shown
 from worksheets.grid import LONGEST_CELL, OUTPUT_CATEGORY
 
 INK, PALE, RULE, MUTED = "1F3A5F", "E8EDF3", "B8C0CC", "5A6470"
@@ -136,7 +136,7 @@ def _column_widths(sections: list[Section]) -> list[int]:
 def _write_table(tab: Worksheet, top: int, section: Section, widths: list[int]) -> int:
     for row, values in enumerate([section.columns, *section.rows], top):
         texts = [(value, width) for value, width in zip(values, widths, strict=False) if isinstance(value, str)]
-        if (lines := max((_lines(text, width - 1) for text, width in texts), default=1)) > 1:
+        if (lines := max((_lines(text, width) for text, width in texts), default=1)) > 1:
             tab.row_dimensions[row].height = min(lines * LINE_HEIGHT + 2, TALLEST_ROW)
     bold, fill, rule = Font(name="Calibri", bold=True), solid(PALE), Border(bottom=Side("thin", color=RULE))
     for column, name in enumerate(section.columns):
@@ -155,6 +155,8 @@ def _write_table(tab: Worksheet, top: int, section: Section, widths: list[int]) 
 def _number_format(value: Value) -> str:
     if isinstance(value, PValue):
         return '[<0.0001]"<0.0001";0.0000'
+    if isinstance(value, Share):
+        return f'"{shown(value)}"' if shown(value)[:1] in ("<", ">") else "0%"
     if not isinstance(value, float) or isinstance(value, Setting) or not math.isfinite(value):
         return "General"
     digits = shown(value)
