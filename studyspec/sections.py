@@ -4,13 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from studyspec.wording import number, p_value, plain
+from studyspec.wording import number, p_value, percent, plain
 
 Value = str | int | float | None
 
 
 class PValue(float):
     """A probability from a test: a number in a spreadsheet, and "<0.0001" when printed."""
+
+
+class Share(float):
+    """A chance or a share from 0 to 1: a number in a spreadsheet or a DataFrame, and "95%" when printed."""
 
 
 class Setting(float):
@@ -38,6 +42,8 @@ def shown(value: Value) -> str:
         return ""
     if isinstance(value, PValue):
         return p_value(value)
+    if isinstance(value, Share):
+        return percent(value)
     if isinstance(value, Setting):
         return str(plain(value))
     return number(value, 5) if isinstance(value, float) else str(value)

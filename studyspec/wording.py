@@ -27,6 +27,11 @@ def p_value(value: float) -> str:
     return "" if math.isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.4f}"
 
 
+def percent(share: float) -> str:
+    """A chance or a share. One that is nearly nothing or nearly all never reads as certain."""
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
 def listing(items: Iterable[object], joiner: str = "and", most: int = 12) -> str:
     """ "A, B and C", cut short after `most` items."""
     words = [str(item) for item in items]

@@ -12,8 +12,8 @@ from analysis.response import ResponseAnalysis
 from doeplan.api.analyze import analyze
 from doeplan.api.design import Design, FilePath, check_outputs
 from doeplan.api.sheets import Names, Sheet, SheetSource, TableOptions, check_target, load_sheet
-from doeplan.report import planning
-from doeplan.report.planning_gains import gain_sections, gains_json
+from doeplan.findings.planning.design import alias_sections, plan_section, runs_section
+from doeplan.findings.planning.gains import gain_sections, gains_json
 from planner.augmenting import Aim, Extension, Findings, Request, extend
 from planner.evaluation import Quality, evaluate
 from planner.optimal.sizing import MOST_UNITS
@@ -50,12 +50,12 @@ class Augmented(Design):
 
     def summary(self) -> list[Section]:
         gains = gain_sections(self.before, self.quality)
-        return [planning.plan_section(self.plan), *gains, *planning.alias_sections(self.quality)]
+        return [plan_section(self.plan), *gains, *alias_sections(self.quality)]
 
     def sections(self) -> list[Section]:
         new = replace(self.plan.runs.take(np.arange(self._n_old, len(self.plan.runs))), results={})
         steps = replace(super().sections()[-1], text=[*super().sections()[-1].text, *self._left_behind])
-        return [*self.summary(), replace(planning.runs_section(new), title="New runs"), *self.source.sections(), steps]
+        return [*self.summary(), replace(runs_section(new), title="New runs"), *self.source.sections(), steps]
 
     @cached_property
     def _left_behind(self) -> list[str]:

@@ -9,8 +9,8 @@ from doeplan.api.design import Design, FilePath, check_outputs
 from doeplan.api.result import Result
 from doeplan.api.studies import StudySource
 from doeplan.api.study_options import StudyOptions, study_from
-from doeplan.report.planning_comparison import comparison_sections, lines_of, reach_of
-from doeplan.report.planning_json import evaluation_json
+from doeplan.findings.planning.comparison import comparison_sections, lines_of, reach_of
+from doeplan.findings.planning.plain_data import evaluation_json
 from planner.evaluation.power import ALPHA, WANTED_POWER
 from planner.tradeoffs import Tradeoffs, tradeoffs
 from planner.tradeoffs.aim import Budget
@@ -60,15 +60,15 @@ class Comparison(Result):
         return sections + [Section(title="Files", text=[f"Wrote {listing(self.written)}."])] * bool(self.written)
 
     def figures(self) -> dict[str, "Figure"]:
-        from doeplan.report.planning_figures import comparison_charts
+        from doeplan.report.design_charts import comparison_charts
         from doeplan.report.theme import as_figures
 
         return as_figures(comparison_charts(self.tradeoffs))
 
     def page(self) -> str:
         """One offline HTML page, with power against runs."""
+        from doeplan.report.design_charts import comparison_charts
         from doeplan.report.page import page
-        from doeplan.report.planning_figures import comparison_charts
 
         return page(f"Designs for {self.tradeoffs.aim.study.name}", self.sections(), comparison_charts(self.tradeoffs))
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 from doeplan.api.result import Result
 from doeplan.api.studies import StudySource, study_to_toml
 from doeplan.api.study_options import StudyOptions, study_from
-from doeplan.report import planning
-from doeplan.report.planning_json import evaluation_json
+from doeplan.findings.planning.design import cautions, essentials, plan_section, runs_section
+from doeplan.findings.planning.plain_data import evaluation_json
 from planner import catalogue
 from planner.evaluation import Quality, evaluate
 from planner.evaluation.effect import effect_of
@@ -55,15 +55,15 @@ class Design(Result):
     def evaluation(self) -> "Evaluation":
         from doeplan.api.evaluate import Evaluation
 
-        return Evaluation(self.quality, planning.plan_section(self.plan))
+        return Evaluation(self.quality, plan_section(self.plan))
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return tuple(planning.cautions(self.quality))
+        return tuple(cautions(self.quality))
 
     def summary(self) -> list[Section]:
         """What the workbook says about its design."""
-        return [planning.plan_section(self.plan), *planning.essentials(self.quality)]
+        return [plan_section(self.plan), *essentials(self.quality)]
 
     def workbook(self) -> bytes:
         from worksheets.writing import workbook_bytes
@@ -83,7 +83,7 @@ class Design(Result):
             quoted = f'"{self.sheet_path}"' if " " in str(self.sheet_path) else self.sheet_path
             steps = [f"Wrote {self.sheet_path}. Do the runs, enter the results, then: doeplan analyze {quoted}"]
         else:
-            runs = [planning.runs_section(self.plan.runs)]
+            runs = [runs_section(self.plan.runs)]
             steps = [f"No run sheet was written. For these very runs, add: --seed {self.study.seed} -o runs.xlsx"]
         steps += [f"Saved the study as {self.study_path}."] * bool(self.study_path)
         return [*self.summary(), *runs, Section(title="Next", text=steps)]

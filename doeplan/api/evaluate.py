@@ -11,8 +11,8 @@ import numpy as np
 from doeplan.api.design import Design, FilePath, check_outputs, plan_of
 from doeplan.api.result import Result
 from doeplan.api.studies import StudySource, load_study
-from doeplan.report import planning
-from doeplan.report.planning_json import evaluation_json
+from doeplan.findings.planning.design import cautions, detail_sections, essentials, plan_section, size_of
+from doeplan.findings.planning.plain_data import evaluation_json
 from planner import evaluation
 from planner.evaluation import Quality
 from planner.evaluation.reach import richest_model
@@ -59,22 +59,22 @@ class Evaluation(Result):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return (*(self.sheet.warnings if self.sheet else ()), *planning.cautions(self.quality))
+        return (*(self.sheet.warnings if self.sheet else ()), *cautions(self.quality))
 
     def sections(self) -> list[Section]:
-        found = [*planning.essentials(self.quality), *planning.detail_sections(self.quality)]
+        found = [*essentials(self.quality), *detail_sections(self.quality)]
         return [self.heading, *found, *(self.sheet.sections() if self.sheet else ())]
 
     def figures(self) -> dict[str, "Figure"]:
-        from doeplan.report.planning_figures import evaluation_charts
+        from doeplan.report.design_charts import evaluation_charts
         from doeplan.report.theme import as_figures
 
         return as_figures(evaluation_charts(self.quality))
 
     def page(self) -> str:
         """One offline HTML page, with the correlation map and the fraction-of-design-space curve."""
+        from doeplan.report.design_charts import evaluation_charts
         from doeplan.report.page import page
-        from doeplan.report.planning_figures import evaluation_charts
 
         return page("Evaluation of a design", self.sections(), evaluation_charts(self.quality))
 
@@ -103,7 +103,7 @@ def evaluate(
     if plan:
         if given := [key for key, value in options.items() if value is not None]:
             raise DoeplanError(f"--{given[0].replace('_', '-')} is for a table of runs, not for a study. Remove it.")
-        runs, heading = plan.runs, planning.plan_section(plan)
+        runs, heading = plan.runs, plan_section(plan)
     else:
         from doeplan.api.sheets import load_sheet
 
@@ -142,7 +142,7 @@ def _planned(source: Any, seed: int | None, effect_size: float | None, progress:
 
 def _heading(sheet: "Sheet") -> Section:
     runs: Runs = sheet.runs
-    text = [f"{sheet.plan.title if sheet.plan else 'A table'}: {planning.size_of(runs)}."]
+    text = [f"{sheet.plan.title if sheet.plan else 'A table'}: {size_of(runs)}."]
     done = np.any([results.present for results in runs.results.values()], axis=0)
     if done.any() and not done.all():
         text.append(

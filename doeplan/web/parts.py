@@ -5,7 +5,7 @@ from dataclasses import replace
 from doeplan.api.compare import compare
 from doeplan.api.predict import predict
 from doeplan.api.read import Reading
-from doeplan.report.planning_comparison import TABLE_TITLE
+from doeplan.findings.planning.comparison import TABLE_TITLE
 from doeplan.web.answers import Answer
 from doeplan.web.rendering import render
 from doeplan.web.tasks import Moment, Options, augmented, best, model_options, summary_of

@@ -12,6 +12,7 @@ from planner.evaluation.information import Information
 from studyspec.arrays import Array
 from studyspec.factors import contrasts
 from studyspec.runs import Runs
+from studyspec.sections import Share
 from studyspec.study import Study
 from studyspec.terms import Term
 
@@ -44,9 +45,9 @@ class TermTest:
         return self.std_error * math.sqrt(_noncentrality(self.df, self.den_df, power)) if self.den_df else None
 
 
-def percent(share: float | None) -> str:
-    """Rounded down, so that 79.6% does not read as the 80% that it misses."""
-    return "" if share is None else ">99%" if share >= 0.995 else f"{int(100 * share + 1e-9)}%"
+def as_chance(power: float) -> Share:
+    """For showing: never certain, and 79.6% does not read as the 80% that it misses."""
+    return Share(min(power, WANTED_POWER - 0.0051 if power < WANTED_POWER else 0.9999))
 
 
 def f_power(df: int, den_df: float, noncentrality: float) -> float:

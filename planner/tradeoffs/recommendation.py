@@ -8,11 +8,11 @@ Among designs that grant the same, the cheapest wins.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from planner.evaluation.power import percent
+from planner.evaluation.power import as_chance
 from planner.tradeoffs.aim import Aim
 from planner.tradeoffs.candidate import Candidate
 from studyspec.terms import Term
-from studyspec.wording import counted, listing
+from studyspec.wording import counted, listing, percent
 
 ENOUGH_ERROR_DF = 3
 NEARLY_CLEAR = 0.2  # a correlation that biases a main effect too little to matter
@@ -113,10 +113,10 @@ def _lacks(candidate: Candidate, granted: Wishes) -> Iterator[str]:
     if not granted.testable:
         yield f"it leaves no error to test {'the hard-to-change factors' if quality.error_df else 'effects'} against"
     elif not granted.powerful:
-        yield f"it finds {aim.effect} only {percent(candidate.judged_power)} of the time"
+        yield f"it finds {aim.effect} only {percent(as_chance(candidate.judged_power))} of the time"
     else:
         if not granted.still_powerful and candidate.own_power:
-            yield f"that chance falls to {percent(candidate.own_power)} if every term of its model is kept"
+            yield f"that chance falls to {percent(as_chance(candidate.own_power))} if every term of its model is kept"
         hard = [name for name in aim.study.hard_to_change if (quality.power.get(Term.of(name)) or 1) < aim.power]
         if hard:
             yield f"a change in {listing(hard)} is harder to find, which only more whole plots can mend"

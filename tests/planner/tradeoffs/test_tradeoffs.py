@@ -168,7 +168,7 @@ def test_balanced_orders_grow_by_a_cycle_of_blocks():
 def test_a_short_budget_says_what_it_lacks_and_what_would_do():
     answer = compared("budget").to_dict()
     needed = answer["runs_for_power"]
-    assert "only 73% of the time" in answer["reason"]  # R: 1 - pf(qf(.95, 1, 4), 1, 4, 12)
+    assert "only 74% of the time" in answer["reason"]  # R: 1 - pf(qf(.95, 1, 4), 1, 4, 12)
     assert 12 < needed["runs"] <= 16
     assert doeplan.design(STUDIES["budget"] | {"design": needed["design"]}).evaluation.power.power.min() >= 0.8
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from doeplan.report.planning import cautions, names
+from doeplan.findings.planning.design import cautions, names
 from planner.evaluation import Quality
-from planner.evaluation.power import ALPHA, percent
+from planner.evaluation.power import ALPHA, as_chance
 from studyspec.sections import Section, Value
 from studyspec.terms import Term
 from studyspec.wording import counted, number
@@ -20,7 +20,7 @@ def gain_sections(before: Quality, after: Quality) -> list[Section]:
     terms = sorted(after.model.terms, key=lambda term: term not in opened)[:MOST_TERMS_SHOWN]
     hint = (
         f"Power is the chance that a test at {ALPHA:.0%} finds {after.effect}. "
-        "The standard error is that of a term's low-to-high change, in noise SDs."
+        "The standard error is that of a term's low-to-high change, in noise SDs. A blank cell cannot be had."
     )
     return [
         Section(
@@ -86,7 +86,7 @@ def _figures(quality: Quality) -> dict[str, str]:
 
 
 def _term_row(term: Term, *qualities: Quality) -> list[Value]:
-    powers = [percent(each.power[term]) or "no test" if term in each.tests else UNKNOWN for each in qualities]
+    powers = [as_chance(power) if (power := each.power[term]) else None for each in qualities]
     return [
         term.name,
         *powers,

@@ -3,8 +3,8 @@
 import math
 import re
 
-from doeplan.report.planning import size_of
-from planner.evaluation.power import percent
+from doeplan.findings.planning.design import size_of
+from planner.evaluation.power import as_chance
 from planner.tradeoffs import Tradeoffs
 from planner.tradeoffs.candidate import Candidate
 from planner.tradeoffs.recommendation import reason
@@ -75,7 +75,7 @@ def _table(tradeoffs: Tradeoffs) -> Section:
             "Whole plots": candidate.n_plots or None,
             "Cost": _rounded(candidate.cost, 5),
             "Estimates": reach_of(candidate),
-            "Power": percent(candidate.power) or "none",
+            "Power": candidate.power and as_chance(candidate.power),
             "Aliasing": None if len(aim.study.factors) == 1 else _rounded(candidate.aliasing, 2),
             "Error df": candidate.quality.error_df,
             "Variance": _rounded(candidate.quality.average_variance),

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from planner.evaluation import Quality
-from planner.evaluation.power import ALPHA, WANTED_POWER, percent
+from planner.evaluation.power import ALPHA, WANTED_POWER, as_chance
 from studyspec.runs import Plan, Runs
-from studyspec.sections import Section, Setting, Value
+from studyspec.sections import Section, Setting, Share, Value
 from studyspec.terms import Term
-from studyspec.wording import counted, listing, number, quantity
+from studyspec.wording import counted, listing, number, percent, quantity
 
 POWER_TITLE = "Power by term"
 OVERLAP_TITLE = "Effects that overlap"
@@ -97,7 +97,7 @@ def _power_sentences(quality: Quality) -> list[str]:
     weakest = min(mains, key=lambda term: round(mains[term], 9))
     alike = max(mains.values()) - mains[weakest] < 0.005
     who = weakest.name if len(quality.model.factors) == 1 else "a factor"
-    chance = f"{'' if alike else 'at least '}{percent(mains[weakest])}".replace("at least >", ">")
+    chance = f"{'' if alike else 'at least '}{percent(as_chance(mains[weakest]))}".replace("at least >", ">")
     text = [f"If {who} makes {quality.effect}, the chance of finding it is {chance}."]
     if quality.runs.study.components:
         text.append("For a mixture the precision of predictions matters more: `doeplan evaluate` shows it.")
@@ -138,7 +138,7 @@ def power_section(quality: Quality) -> Section:
         if test := quality.tests.get(term):
             detectable = test.detectable()
             least = float(number(detectable * scale, 3)) if detectable and scale else None
-            figures[term] = [percent(power), least, round(test.den_df, 1), round(quality.vif[term], 2)]
+            figures[term] = [power and as_chance(power), least, round(test.den_df, 1), round(quality.vif[term], 2)]
         else:
             figures[term] = ["not estimable", None, None, None]
     rows = _term_rows(figures)
@@ -187,7 +187,7 @@ def alias_sections(quality: Quality) -> list[Section]:
             Section(
                 title="Confounding with blocks",
                 columns=["Term", "With", "Information lost"],
-                rows=[[term.name, name, f"{share:.0%}"] for name, term, share in losses[:MOST_CHAINS]],
+                rows=[[term.name, name, Share(share)] for name, term, share in losses[:MOST_CHAINS]],
                 hint="At 100% the term cannot be told from the differences between blocks.",
             )
         )
