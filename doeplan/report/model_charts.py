@@ -119,7 +119,7 @@ def effects_chart(response: ResponseAnalysis, chosen: ResponseAnalysis) -> Chart
         if term.name not in components
     ]
     shown = sorted(columns, key=lambda column: -abs(fit.coefficients[column[0]]))[:room]
-    df = np.broadcast_to(fit.df, len(fit.coefficients)) if fit.coefficient_df is None else fit.coefficient_df
+    df = fit.df_of(np.eye(len(fit.coefficients)))
     margins = stdtrit(df, 0.975) * np.sqrt(fit.covariance.diagonal().clip(0))
 
     def bars(name: str, wanted: bool, colour: str) -> Trace:

@@ -29,7 +29,7 @@ class State {
     if (column !== this.moving) [this.moving, this.anchor] = [column, this.point];
     this.point = this.with(column, value);
     this.typing = typing;
-    this.changed();
+    this.changed(!typing); // on the way to 150 one types 1, whose wild prediction must not set the scale for good
   }
 
   jump(point) {

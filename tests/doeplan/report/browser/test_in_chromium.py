@@ -9,7 +9,7 @@ import pytest
 import doeplan
 from analysis.profiler.levels import on_levels
 from analysis.profiler.prediction import predict
-from doeplan.api.findings_tables import coded_table
+from doeplan.findings.analysis.tables import coded_table
 from doeplan.report.figures import analysis_figures
 from doeplan.report.markup import static
 from doeplan.report.notebook import as_html
@@ -73,6 +73,13 @@ def traces(page, role, place=0):
         "(node) => node.data && !doeplan.figures.of(node.parentNode).stale", arg=plot.element_handle()
     )
     return plot.evaluate("(node) => JSON.parse(JSON.stringify(node.data))")
+
+
+def click_in(page, role, across, up, place=0):
+    """At these shares of the way along the axes."""
+    traces(page, role, place)
+    box = page.locator(f"[data-role={role}] .plot").nth(place).locator(".nsewdrag").bounding_box()
+    page.mouse.click(box["x"] + across * box["width"], box["y"] + (1 - up) * box["height"])
 
 
 def numbers(values):
@@ -157,8 +164,17 @@ def test_typing_warnings_tradeoffs_and_the_overlay(opened, coating):
     assert page.evaluate(shaded, [0.5, 0.5]) == []
     assert page.evaluate(shaded, [0.98, 0.98]) == [vermilion, grey]
 
+    click_in(page, "overlay", 0.26, 0.5)
+    assert settings(page)[:2] == pytest.approx([150, 3.5], abs=0.02)
+
+    click_in(page, "path", 0.01, 0.5, place=1)
+    assert page.locator("#response-0 .stepper output").inner_text().startswith("Step 0 ")
     page.locator("#response-0 .highlight").select_option(label="Heat*Heat")
     assert [trace["meta"] for trace in traces(page, "path") if trace["opacity"] == 1] == ["Heat*Heat"]
+    entry = page.locator("#response-0 [data-role=path] .legend .traces").first
+    entry.click()
+    picked = "(name) => document.querySelector('.highlight').selectedOptions[0].text === name"
+    page.wait_for_function(picked, arg=entry.text_content())
 
 
 def test_a_gamma_model_follows_the_drag_and_the_step(opened):
