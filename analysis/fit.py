@@ -3,7 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol, cast
+
+import numpy as np
 
 from analysis.dataset import Dataset
 from studyspec.arrays import Array
@@ -82,6 +84,19 @@ class Distribution(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class VarianceError:
+    """How unsure the two variances of a split plot are, from which Satterthwaite's method gives any contrast its df.
+
+    The slopes are by the ratio of the two variances, scaled so that a variance v of slope s has
+    1/df = 1/residual_df + (s/v)².
+    """
+
+    residual_df: int
+    slope: Array  # of `Fit.covariance`
+    future_slope: float  # of the variance of a new run in a new whole plot
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Fit:
     """A fitted model. Coefficients are coded, in the order of `Dataset.design`: the model's columns, then blocks."""
 
@@ -90,14 +105,34 @@ class Fit:
     score: Score
     coefficients: Array
     covariance: Array  # NaN where there is no estimate of the noise
-    df: float  # of t intervals for a prediction; infinite for likelihood families
+    df: float  # of the error, infinite where the family fixes it; with whole plots, the mean's: see `df_of`
     eta: Array  # the linear predictor of each row, blocks included
     residuals: Array  # standard normal if the model holds: studentized, or randomized quantile residuals
     leverage: Array
     sure_residuals: Array | None = None  # where those are randomized: the nearest to 0 that each result allows
-    coefficient_df: Array | None = None  # where each coefficient has its own, as under Satterthwaite's method
     variance_components: Mapping[str, float] = field(default_factory=dict)
+    variance_error: VarianceError | None = None
     cautions: tuple[str, ...] = ()
+
+    def df_of(self, weights: Array, *, future: bool = False) -> Array:
+        """The t degrees of freedom for each row of weights on the first coefficients; NaN where there are none.
+
+        With `future`, they are those of a new run at that row, in a whole plot of its own.
+        """
+        if (error := self.variance_error) is None:
+            return np.full(len(weights), float(self.df))
+        own = slice(weights.shape[1])
+        variance, slope = (((weights @ of[own, own]) * weights).sum(axis=1) for of in (self.covariance, error.slope))
+        if future:
+            variance, slope = variance + sum(self.variance_components.values()), slope + error.future_slope
+        df = 1 / (1 / error.residual_df + (slope / np.maximum(variance, 1e-300)) ** 2)
+        return np.where(df > 0.01, df, np.nan)
+
+    def distribution_at(self, weights: Array, *, future: bool = False) -> Distribution:
+        """`distribution` for predictions at these rows, each with its own `df_of`."""
+        if self.variance_error is None:
+            return self.distribution
+        return cast("Distribution", cast("Any", self.distribution).with_df(self.df_of(weights, future=future)))
 
 
 class Fitter(Protocol):

@@ -15,7 +15,7 @@ from studyspec.runs import Results
 @dataclass(frozen=True)
 class Normal:
     sd: float  # of a future result about its mean; NaN when no degrees of freedom are left
-    df: float
+    df: float | Array  # an array gives each row its own
 
     name: ClassVar[str] = "normal"
     link: ClassVar[Link] = "identity"
@@ -24,6 +24,9 @@ class Normal:
     @property
     def parameters(self) -> dict[str, float]:
         return {"sigma": self.sd}
+
+    def with_df(self, df: Array) -> "Normal":
+        return Normal(self.sd, df)
 
     def mean(self, eta: Array) -> Array:
         return eta

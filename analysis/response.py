@@ -5,18 +5,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from analysis.candidates import blending_terms, chains_of, dataset_for, inseparable_squares
-from analysis.checks import Checks
-from analysis.criteria import Ranking
 from analysis.dataset import Dataset
 from analysis.fit import Fit, Fitter, TermTest
 from analysis.inference.blending import blending_p_values
+from analysis.inference.checks import Checks
 from analysis.inference.coefficients import Coefficient, coded_coefficients, natural_coefficients
-from analysis.least_squares import LeastSquares
+from analysis.inference.verdict import LEVEL, Verdict, holm, judge
+from analysis.linear.least_squares import LeastSquares
+from analysis.searches.criteria import Ranking
 from analysis.searches.path import Rules, Step
 from analysis.searches.stepping import additions
 from analysis.selection import Selection
 from analysis.settings import STEPPING, Settings
-from analysis.verdict import LEVEL, Verdict, holm, judge
 from studyspec.aliasing import chain_name
 from studyspec.arrays import Array
 from studyspec.errors import DoeplanError

@@ -6,13 +6,13 @@ from importlib import import_module
 from typing import cast
 
 from analysis.candidates import forced_terms
-from analysis.criteria import INFORMATION, LABELS, Ranking, by_least, by_p_value, mallows_cp
 from analysis.dataset import Dataset
 from analysis.fit import Fitter, Score
-from analysis.least_squares import LeastSquares
+from analysis.linear.least_squares import LeastSquares
+from analysis.searches.criteria import INFORMATION, LABELS, Ranking, by_least, by_p_value, mallows_cp
 from analysis.searches.path import Heredity, Rules, Search, Step
+from analysis.searches.validation import FOLDS, held_out_deviance
 from analysis.settings import STEPPING, Settings
-from analysis.validation import FOLDS, held_out_deviance
 from studyspec.errors import DoeplanError
 from studyspec.progress import Progress, silent
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 import doeplan
 from analysis.dataset import Dataset
-from analysis.least_squares import LeastSquares
+from analysis.linear.least_squares import LeastSquares
 from analysis.searches.path import Rules, Search
 from analysis.searches.stepping import backward, forward
 from benchmarks.measure import Row, in_r, timed

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import doeplan
-from analysis.least_squares import LeastSquares
+from analysis.linear.least_squares import LeastSquares
 from analysis.searches.path import Rules, Search, Step
 from analysis.searches.penalized import lasso
 from analysis.searches.subsets import best_subsets

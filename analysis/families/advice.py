@@ -10,7 +10,7 @@ from analysis.dataset import Dataset
 from analysis.families import fitter_for
 from analysis.families.ranges import are_counts, has_true_zeros, in_range, known_whole
 from analysis.fit import Fit
-from analysis.least_squares import LeastSquares
+from analysis.linear.least_squares import LeastSquares
 from studyspec.arrays import Array
 from studyspec.wording import number
 

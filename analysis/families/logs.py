@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import stdtrit
 
 from analysis.families.distribution import LARGEST_EXPONENT
 from analysis.families.fitter import FamilyFitter
-from analysis.fit import Distribution, Fit, Fitter, Link, Score, TermTest
-from analysis.least_squares import LeastSquares
+from analysis.fit import Fit, Fitter, Link, Score, TermTest
 from analysis.likelihood.models import quietly
+from analysis.linear.least_squares import LeastSquares
+from analysis.normal import Normal
 from studyspec.arrays import Array
 from studyspec.runs import Results
 from studyspec.terms import Term
@@ -20,9 +20,8 @@ from studyspec.terms import Term
 
 @dataclass(frozen=True)
 class Exponentiated:
-    logs: Distribution
+    logs: Normal
     variance: float  # of the logs, whole plots included
-    df: float
 
     name: ClassVar[str] = "lognormal"
     link: ClassVar[Link] = "log"
@@ -35,15 +34,17 @@ class Exponentiated:
     def parameters(self) -> dict[str, float]:
         return {"sigma of the logs": math.sqrt(self.variance)}
 
+    def with_df(self, df: Array) -> "Exponentiated":
+        return replace(self, logs=self.logs.with_df(df))
+
     def mean(self, eta: Array) -> Array:
         return self.mean_factor * _exp(eta)
 
     @quietly
     def mean_quantile(self, share: float, eta: Array, std_error: Array) -> Array:
         """Cox's interval (Land 1972), which allows for the estimated variance in the mean."""
-        return self.mean(
-            eta + stdtrit(self.df, share) * np.sqrt(std_error**2 + np.divide(self.variance**2, 2 * self.df))
-        )
+        wider = np.sqrt(std_error**2 + np.divide(self.variance**2, 2 * self.logs.df))
+        return self.mean(self.logs.mean_quantile(share, eta, wider))
 
     def log_likelihood(self, results: Results, eta: Array) -> float:
         logs = np.log(results.low)
@@ -84,8 +85,8 @@ class LogFitter:
 
     def fit(self, terms: Sequence[Term]) -> Fit:
         fit = self.logs.fit(terms)
-        variance = sum(fit.variance_components.values()) or fit.distribution.parameters["sigma"] ** 2
-        distribution = Exponentiated(fit.distribution, variance, fit.df)
+        logs = Normal(fit.distribution.parameters["sigma"], fit.df)
+        distribution = Exponentiated(logs, float(np.nansum(list(fit.variance_components.values()))) or logs.sd**2)
         return replace(fit, distribution=distribution, score=self._in_own_units(fit.score))
 
     def _in_own_units(self, score: Score) -> Score:

@@ -8,8 +8,8 @@ import numpy as np
 
 from analysis.dataset import Dataset
 from analysis.fit import Fit, Fitter, TermTest
+from analysis.inference.verdict import calibrated_tests
 from analysis.tails import log_f_tail
-from analysis.verdict import calibrated_tests
 from studyspec.aliasing import new_directions
 from studyspec.arrays import Array
 from studyspec.terms import Term

@@ -18,4 +18,4 @@ def blending_p_values(fit: Fit) -> dict[Term, float]:
     weights[:, [model.slices[term].start for term in linear]] = np.eye(len(linear)) - 1 / len(linear)
     estimate, error = contrast(fit, weights)
     floor = 1e-10 * np.abs(fit.coefficients).max() + 1e-300  # a perfect fit has no error
-    return dict(zip(linear, t_tail(estimate / np.maximum(error, floor), fit.df).tolist(), strict=True))
+    return dict(zip(linear, t_tail(estimate / np.maximum(error, floor), fit.df_of(weights)).tolist(), strict=True))

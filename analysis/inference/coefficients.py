@@ -23,8 +23,7 @@ class Coefficient:
 
 def coded_coefficients(fit: Fit) -> dict[str, Coefficient]:
     """By the name of each model column."""
-    width = fit.model.width
-    return _table(fit, _columns(fit.model), fit.coefficients[:width], fit.covariance.diagonal()[:width], _df(fit))
+    return _table(fit, _columns(fit.model), np.eye(fit.model.width))
 
 
 def natural_coefficients(fit: Fit) -> dict[str, Coefficient]:
@@ -45,9 +44,7 @@ def natural_coefficients(fit: Fit) -> dict[str, Coefficient]:
         own = np.arange(where.stop - where.start)
         for part, weight in parts[term].items():
             change[(natural.slices[part].start + extra if part else 0) + own, where.start + own] = weight
-    variance = np.einsum("ij,ij->i", change @ _known_covariance(fit), change)
-    df = np.where(change != 0, _df(fit), np.inf).min(axis=1, initial=np.inf)
-    return _table(fit, columns, change @ fit.coefficients[:width], variance, df)
+    return _table(fit, columns, change)
 
 
 def contrast(fit: Fit, weights: Array) -> tuple[Array, Array]:
@@ -79,13 +76,9 @@ def _columns(model: Model) -> dict[str, Term]:
     return dict(zip(model.column_names, [Term()] * model.intercept + owners, strict=True))
 
 
-def _df(fit: Fit) -> Array:
-    return np.full(fit.model.width, fit.df) if fit.coefficient_df is None else fit.coefficient_df[: fit.model.width]
-
-
-def _table(fit: Fit, columns: dict[str, Term], estimates: Array, variances: Array, df: Array) -> dict[str, Coefficient]:
-    errors = np.sqrt(np.maximum(variances, 0))
-    p_values = t_tail(estimates / np.where(errors > 0, errors, np.nan), df)
+def _table(fit: Fit, columns: dict[str, Term], weights: Array) -> dict[str, Coefficient]:
+    estimates, errors = contrast(fit, weights)
+    p_values = t_tail(estimates / np.where(errors > 0, errors, np.nan), fit.df_of(weights))
     rows = zip(columns.items(), estimates.tolist(), errors.tolist(), p_values.tolist(), strict=True)
     return {
         name: Coefficient(term=term, estimate=estimate, std_error=error, p_value=p)

@@ -38,16 +38,18 @@ class Comparisons:
     pairs: list[Pair]
 
 
-def compare_levels(data: Dataset, fit: Fit, name: str, df: float) -> Comparisons:
+def compare_levels(data: Dataset, fit: Fit, name: str) -> Comparisons:
     """Numeric factors are held at their means, and other labels and the blocks are averaged with equal weight."""
     levels = [str(level) for level in fit.model.factors[name].levels]
     rows = model_rows(data, fit.model, {name: np.arange(len(levels), dtype=float)}, at_means=True)
     eta, errors = contrast(fit, rows)
     first, second = np.triu_indices(len(levels), 1)
-    differences, spreads = contrast(fit, rows[first] - rows[second])
-    p_values = range_tail(np.sqrt(2) * np.abs(differences) / np.where(spreads > 0, spreads, np.nan), len(levels), df)
+    pairs = rows[first] - rows[second]
+    differences, spreads = contrast(fit, pairs)
+    ranges = np.sqrt(2) * np.abs(differences) / np.where(spreads > 0, spreads, np.nan)
+    p_values = range_tail(ranges, len(levels), fit.df_of(pairs))
     means = fit.distribution.mean(eta)
-    low, high = (fit.distribution.mean_quantile(share, eta, errors) for share in (0.025, 0.975))
+    low, high = (fit.distribution_at(rows).mean_quantile(share, eta, errors) for share in (0.025, 0.975))
     order = np.argsort(-means, kind="stable").tolist()
     apart = [(order.index(a), order.index(b)) for a, b, p in zip(first, second, p_values, strict=True) if p < 0.05]
     letters = [""] * len(levels) if np.isnan(p_values).any() else letters_for(len(levels), apart)

@@ -72,9 +72,9 @@ def changes(data: Dataset, fit: Fit, term: Term) -> list[Change]:
     if factors[name].categorical:  # the pair of levels that shows the effect best
         gaps = eta[:, None, :] - eta[:, :, None]
         start, end = divmod(int((np.ptp(gaps, axis=0) if others else gaps[0]).argmax()), len(own))
-    shifts, errors = contrast(fit, rows[:, end] - rows[:, start])
-    where = fit.model.slices[term]
-    df = fit.df if fit.coefficient_df is None else fit.coefficient_df[where].min()
+    weights = rows[:, end] - rows[:, start]
+    shifts, errors = contrast(fit, weights)
+    margins = special.stdtrit(fit.df_of(weights), 0.975) * errors
     means = fit.distribution.mean(eta.ravel()).reshape(eta.shape)
     return [
         Change(
@@ -85,7 +85,7 @@ def changes(data: Dataset, fit: Fit, term: Term) -> list[Change]:
             before=float(means[at, start]),
             after=float(means[at, end]),
             shift=float(shifts[at]),
-            margin=float(special.stdtrit(df, 0.975) * errors[at]),
+            margin=float(margins[at]),
         )
         for at in sorted({int(shifts.argmin()), int(shifts.argmax())})
     ]

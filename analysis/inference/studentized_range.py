@@ -10,18 +10,26 @@ from studyspec.arrays import Array
 WIDEST = 30.0  # a range of standard normals passes this with a chance of about 1e-100
 
 
-def range_tail(statistic: Array, n_means: int, df: float) -> Array:
+def range_tail(statistic: Array, n_means: int, df: Array | float) -> Array:
     """P(Q > statistic), where Q is the range of `n_means` standard normals over an estimate of their SD."""
-    if n_means == 2 or not df > 0:
+    if n_means == 2:
         return t_tail(statistic / np.sqrt(2), df)
     log_tail = Chebyshev.interpolate(_log_normal_range_tail, 128, domain=(0, WIDEST), args=(n_means,))
-    scales, weights = np.ones(1), np.ones(1)
-    if df < 1e7:  # the trapezoid rule in ln s, which converges geometrically for so smooth an integrand
-        low, high = np.log(2 * special.gammaincinv(df / 2, [1e-16, 1 - 1e-16]) / df) / 2
-        logs = np.linspace(low, high, 64 + int(640 / max(df, 0.5)))
-        scales, weights = np.exp(logs), np.exp(df * (logs - np.expm1(2 * logs) / 2))
-    tails = np.exp(log_tail(np.minimum(statistic[:, None] * scales, WIDEST)))
-    return np.asarray(np.minimum(tails @ weights / weights.sum(), 1))
+    dfs, tails = np.broadcast_to(np.round(df, 6), len(statistic)), np.full(len(statistic), np.nan)
+    for own in np.unique(dfs[dfs > 0]).tolist():
+        scales, weights = _sd_quadrature(own)
+        tails[dfs == own] = np.exp(log_tail(np.minimum(statistic[dfs == own, None] * scales, WIDEST))) @ weights
+    return np.minimum(tails, 1)
+
+
+def _sd_quadrature(df: float) -> tuple[Array, Array]:
+    """An estimated SD's values and chances: the trapezoid rule in ln s, which converges geometrically here."""
+    if df >= 1e7:
+        return np.ones(1), np.ones(1)
+    low, high = np.log(np.maximum(2 * special.gammaincinv(df / 2, [1e-16, 1 - 1e-16]) / df, 1e-300)) / 2
+    logs = np.linspace(low, high, 64 + int(640 / max(df, 0.5)))
+    weights = np.exp(df * (logs - np.expm1(2 * logs) / 2))
+    return np.exp(logs), weights / weights.sum()
 
 
 def _log_normal_range_tail(widths: Array, n_means: int) -> Array:

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import chdtrc
 
 from analysis.dataset import Dataset
-from analysis.factorization import Remainders
 from analysis.fit import Fit, Score, TermTest
 from analysis.likelihood.calibration import Calibration, log_chi2_tail
 from analysis.likelihood.newton import Peaks
+from analysis.linear.factorization import Remainders
 from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.errors import DoeplanError
 from studyspec.terms import Term

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from analysis.dataset import Dataset
-from analysis.fit import Fit, Score, TermTest
+from analysis.fit import Fit, Score, TermTest, VarianceError
 from analysis.mixed.model import MixedModel
-from analysis.mixed.strata import Minimum, log_determinant, minimize, satterthwaite
+from analysis.mixed.strata import FLAT, STEP, Minimum, log_determinant, minimize
 from analysis.normal import Normal
 from studyspec.arrays import Array
 from studyspec.terms import Term
@@ -76,7 +77,6 @@ class Reml:
         coefficients, covariances = model.estimates
         rss = model.rss(best.around)
         variance = math.nan if df == 0 else 0.0 if model.perfect else rss[0, 1] / df
-        own_df = satterthwaite(np.einsum("sii->si", covariances)[None] + 1e-300, rss, best, max(df, 1))[0]
 
         # Residuals are taken about each plot's own predicted level, and studentized.
         ratio = math.expm1(best.spread[0]) * len(model.strata.sizes) / n
@@ -88,24 +88,25 @@ class Reml:
         scatter = np.sqrt(np.where((left > 1e-9) & (variance > 0), variance * left, np.nan))
 
         coefficients = coefficients + self.centre * np.eye(1, len(coefficients))[0]
-        mean_df = float(np.fmin.reduce(own_df[: self.data.candidates.intercept or None], initial=df))
-        return Fit(
+        fit = Fit(
             model=self.data.candidates.with_terms(terms),
-            distribution=Normal(math.sqrt(variance), mean_df),
+            distribution=Normal(math.sqrt(variance), df),
             score=self.score(terms),
             coefficients=coefficients,
             covariance=variance * covariances[1],
-            df=mean_df,
+            df=df,
             eta=design @ coefficients,
             residuals=residuals / scatter,
             leverage=np.einsum("ij,ij->i", reach, design),
-            coefficient_df=own_df,
             variance_components={
                 "whole_plot": ratio * variance if best.curvature[0] else math.nan,
                 "residual": variance,
             },
+            variance_error=_variance_error(model) if variance > 0 else None,
             cautions=self._cautions(model),
         )
+        mean_df = float(np.fmin(fit.df_of(design.mean(axis=0, keepdims=True))[0], df))
+        return replace(fit, df=mean_df, distribution=Normal(math.sqrt(variance), mean_df))
 
     def whitened(self, terms: Sequence[Term], columns: Array) -> Array:
         """`columns` as ordinary least squares may use them, under the variances of this model."""
@@ -145,3 +146,20 @@ class Reml:
     def _between_plots(self, term: Term) -> bool:
         columns = self.data.matrix[:, self.data.candidates.slices[term]]
         return bool(np.allclose(columns, columns[np.unique(self.plot, return_index=True)[1][self.plot]]))
+
+
+def _variance_error(model: MixedModel) -> VarianceError:
+    """A whole-plot variance estimated as 0 pools the errors. One that the runs say nothing of is all but unknown."""
+    best, df = model.best, model.strata.df
+    if best.curvature[0]:
+        doubt = 1 / math.sqrt(best.curvature[0]) if best.spread[0] > 0 else 0.0
+    else:
+        doubt = 1 / math.sqrt(FLAT)
+    variances = model.rss(best.around)[0] / df
+    covariances = variances[:, None, None] * model.estimates[1]
+    futures = variances * (1 + np.expm1(best.around[0]) * len(model.strata.sizes) / len(model.plot))
+    return VarianceError(
+        residual_df=df,
+        slope=doubt * (covariances[2] - covariances[0]) / (2 * STEP),
+        future_slope=doubt * float(futures[2] - futures[0]) / (2 * STEP),
+    )

@@ -29,7 +29,9 @@ def on_levels(fit: Fit, factors: Mapping[str, Factor]) -> Fit:
     for term, where in model.slices.items():
         change[where, fit.model.slices[term]] = reduce(_kronecker, (changes[name] for name in term))
     covariance = change @ fit.covariance @ change.T
-    return replace(fit, model=model, coefficients=change @ fit.coefficients, covariance=covariance, coefficient_df=None)
+    error = fit.variance_error and replace(fit.variance_error, slope=change @ fit.variance_error.slope @ change.T)
+    coefficients = change @ fit.coefficients
+    return replace(fit, model=model, coefficients=coefficients, covariance=covariance, variance_error=error)
 
 
 def _kronecker(first: Array, second: Array) -> Array:

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from analysis.fit import Fit, Fitter, Score
-from analysis.least_squares import LeastSquares
 from analysis.likelihood.fitter import Penalizable
+from analysis.linear.least_squares import LeastSquares
 from analysis.normal import Normal
 from analysis.searches.heredity import Membership
 from analysis.searches.path import Rules, Step

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from analysis.fit import Fitter
-from analysis.least_squares import LeastSquares, first_least
+from analysis.linear.least_squares import LeastSquares, first_least
 from analysis.searches.heredity import Membership
 from analysis.searches.path import Action, Rules, Step
 from studyspec.terms import Term

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.fit import Fitter
-from analysis.least_squares import LeastSquares
+from analysis.linear.least_squares import LeastSquares
 from analysis.searches import subsets_kernel as kernel
 from analysis.searches.path import Rules, Step
 from analysis.searches.quadratic import Columns, Quadratic, as_least_squares

@@ -11,12 +11,12 @@ import numpy as np
 from analysis.profiler.importance import Importance, Inputs, importance, inputs_for
 from analysis.response import ResponseAnalysis, analyze_response
 from analysis.settings import Settings
-from doeplan.api import findings_tables as tables
-from doeplan.api.findings import finding, next_step
-from doeplan.api.findings_cautions import caution_sentences, cautions
-from doeplan.api.findings_json import response_json
 from doeplan.api.result import Result
 from doeplan.api.sheets import Sheet, SheetSource, TableOptions, check_target, load_sheet
+from doeplan.findings.analysis import tables
+from doeplan.findings.analysis.as_json import response_json
+from doeplan.findings.analysis.cautions import caution_sentences, cautions
+from doeplan.findings.analysis.finding import finding, next_step
 from studyspec.errors import DoeplanError, resolve, suggestion
 from studyspec.progress import Progress, silent
 from studyspec.runs import Runs

@@ -7,7 +7,7 @@ from analysis.fit import Score
 from analysis.inference.coefficients import Coefficient
 from analysis.profiler.importance import Importance
 from analysis.response import ResponseAnalysis
-from doeplan.api.findings import possible_terms
+from doeplan.findings.analysis.finding import possible_terms
 from studyspec.terms import Term
 
 

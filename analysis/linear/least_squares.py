@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from analysis.dataset import Dataset
-from analysis.factorization import Remainders, Solution, compress
 from analysis.fit import Fit, Score, TermTest
+from analysis.linear.factorization import Remainders, Solution, compress
 from analysis.normal import Normal
 from analysis.tails import log_f_tail
 from studyspec.arrays import Array, IntArray

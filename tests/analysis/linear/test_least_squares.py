@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 
-from analysis.least_squares import LeastSquares
+from analysis.linear.least_squares import LeastSquares
 from analysis.tails import log_f_tail
 from studyspec.terms import Term
 

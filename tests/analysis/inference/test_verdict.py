@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from analysis.verdict import SETS, SINGLES, holm, log_shares
+from analysis.inference.verdict import SETS, SINGLES, holm, log_shares
 from studyspec.terms import Term
 
 KNOWN = {"Catalyst", "Temperature", "Concentration", "Catalyst*Temperature", "Temperature*Concentration"}

@@ -11,8 +11,8 @@ from analysis.fit import Fit
 from analysis.inference import anova, diagnostics
 from analysis.inference.comparisons import MOST_LEVELS, Comparisons, compare_levels
 from analysis.inference.lenth import Lenth, lenth
-from analysis.least_squares import LeastSquares
-from analysis.verdict import LEVEL
+from analysis.inference.verdict import LEVEL
+from analysis.linear.least_squares import LeastSquares
 from studyspec.terms import Term
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Checks:
         """For each categorical factor whose main effect is in the model."""
         data, fit, tests = self.of.data, self.of.fit, self.of.tests
         return {
-            name: compare_levels(data, fit, name, tests[name].den_df or fit.df)
+            name: compare_levels(data, fit, name)
             for name, factor in fit.model.factors.items()
             if factor.categorical and name in tests and len(factor.levels) <= MOST_LEVELS
         }

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from analysis.candidates import unvaried
-from analysis.checks import ALARM
+from analysis.inference.checks import ALARM
+from analysis.inference.verdict import LEVEL
 from analysis.response import ResponseAnalysis
-from analysis.verdict import LEVEL
 from studyspec.aliasing import confounded_terms
 from studyspec.sections import Section
 from studyspec.wording import counted, listing, number, p_value, quantity

@@ -8,8 +8,8 @@ import numpy as np
 from analysis.candidates import blending_terms, unvaried
 from analysis.fit import Fit
 from analysis.response import ResponseAnalysis
-from doeplan.api.findings_cautions import lacks_fit
-from doeplan.api.findings_effects import effect_sentence, mean_text
+from doeplan.findings.analysis.cautions import lacks_fit
+from doeplan.findings.analysis.effects import effect_sentence, mean_text
 from studyspec.sections import Section
 from studyspec.terms import Term
 from studyspec.wording import counted, listing, number, quantity

@@ -1,0 +1,1 @@
+"""The findings of `analyze`, for one response at a time."""
