@@ -1,8 +1,8 @@
-"""How search kernels are compiled. Importing this imports numba, so only the job that needs a kernel does.
+"""How search kernels are compiled. Importing this imports numba, so only the job that needs a kernel does."""
 
-numba's cache watches only the file of an `entry`, so touch that file after editing a function that it calls.
-"""
-
+import inspect
+import sys
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
@@ -27,6 +27,11 @@ def cached(function: Function, **options: Any) -> Function:
 
 def entry(function: Function) -> Function:
     """A `cached` kernel that allocates nothing: its caller provides every array."""
+    # numba's cache watches only the kernel's own file. Its name takes in the sibling modules that it imports from.
+    homes = {getattr(value, "__module__", None) or "" for value in function.__globals__.values()}
+    siblings = sorted(home for home in homes if home.rpartition(".")[0] == function.__module__.rpartition(".")[0])
+    sources = "".join(inspect.getsource(sys.modules[home]) for home in siblings)
+    function.__qualname__ += f"_{zlib.crc32(sources.encode()):08x}"
     return cached(function, no_cfunc_wrapper=True, **_BARE)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from planner.augmenting import patterns, searched
-from planner.augmenting.joining import joined, with_hard_factors
+from planner.augmenting.joining import joined, with_hard_factors, with_response
 from planner.augmenting.needs import (
     ample_new_plots,
     block_size,
@@ -30,6 +30,8 @@ from studyspec.errors import DoeplanError
 from studyspec.progress import Progress, silent
 from studyspec.runs import Plan, Runs
 from studyspec.wording import counted, listing
+
+ROUNDING_LOSS = 0.005  # more than in a new design: beside round old settings, fussy new ones would invite mistakes
 
 # Each aim, and the options that it takes beside runs, blocks and effort.
 PROPOSERS: dict[Aim, tuple[Callable[[Situation, Request], Addition], str]] = {
@@ -60,7 +62,7 @@ def extend(
 ) -> Extension:
     """Without a `seed`, the study's is used, so that the same sheet and request give the same runs."""
     seed = next(each for each in (seed, runs.study.seed, secrets.randbelow(10**9)) if each is not None)
-    situation = Situation(runs=with_hard_factors(runs), plan=plan, findings=findings)
+    situation = Situation(runs=with_response(with_hard_factors(runs)), plan=plan, findings=findings)
     rng = np.random.default_rng([seed, situation.last_number])
     aim = request.aim or _likely_aim(situation, request)
     _check_options(situation, request, aim)
@@ -171,6 +173,7 @@ def _completed(
         nuisance=nuisance,
         plot=None if runs.whole_plot is None else runs.whole_plot.index,
         variance_ratio=situation.study.design.variance_ratio,
+        rounding_loss=ROUNDING_LOSS,
         held={list(situation.study.factors).index(name): value for name, value in request.hold.items()},
     )
     points = best_points(problem, rng, request.effort, progress) if problem.movable.any() else runs.points

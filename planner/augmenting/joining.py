@@ -8,7 +8,7 @@ import numpy as np
 
 from planner.augmenting.request import Situation
 from studyspec.arrays import Array, IntArray
-from studyspec.runs import Grouping, Runs
+from studyspec.runs import Grouping, Results, Runs
 from studyspec.study import Study, parse_study
 
 
@@ -48,6 +48,14 @@ def with_hard_factors(runs: Runs) -> Runs:
     for name, constant in zip(runs.study.factors, (runs.points == runs.points[firsts]).all(axis=0), strict=True):
         given["factors"][name]["hard_to_change"] = bool(constant)
     return replace(runs, study=parse_study(given))
+
+
+def with_response(runs: Runs) -> Runs:
+    """A table of settings alone gets the default response, so that the new sheet has a place for results."""
+    if runs.study.responses:
+        return runs
+    study = parse_study({key: value for key, value in runs.study.to_dict().items() if key != "responses"})
+    return replace(runs, study=study, results={name: Results.missing(len(runs)) for name in study.responses})
 
 
 def _extended(grouping: Grouping, index: IntArray) -> Grouping:

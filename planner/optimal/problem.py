@@ -29,6 +29,7 @@ class Problem:
     nuisance: Array  # by unit: the columns of fixed effects that are no part of the criterion
     plot: IntArray | None = None  # by unit, from 0 and rising
     variance_ratio: float = 1
+    rounding_loss: float = 4e-4  # the efficiency that rounder settings may cost
     held: Mapping[int, float] = field(default_factory=dict)  # by column: the setting of a factor in every free unit
 
     @cached_property

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 BASE_WORK = 6e7  # what even a small problem gets, in the units of `Engine.sweep_work`
 LARGE_SWEEPS, LARGE_WORK = 300, 4e9  # what a large one gets: so many sweeps, up to so much work
 LONG_WORK = 3e8
-ROUNDING_LOSS = 4e-4  # the efficiency that rounder settings may cost
 ROUND_MARKS = (2, 20, 100)
 TIE = 1e-9
 
@@ -147,10 +146,10 @@ def _rounder(engine: "Engine", points: Array, polish: Stage, rng: np.random.Gene
     """The roundest settings that are practically as good: 160 is easier to set, and to repeat, than 160.3."""
     problem = engine.problem
     if any(factor.continuous for factor in problem.region.factors):
-        highest = problem.loss(points) + ROUNDING_LOSS
+        highest = problem.loss(points) + problem.rounding_loss
         for marks in ROUND_MARKS:
             rounded = engine.coarsened(points, marks)
-            if highest < problem.loss(rounded) < highest + 10 * ROUNDING_LOSS:
+            if highest < problem.loss(rounded) < highest + 10 * problem.rounding_loss:
                 stage = Stage(sweeps=polish.sweeps // 4, fine=1, reach=(0.1, 0.01), marks=marks)
                 rounded = engine.run(rounded, [stage], _seed(rng), workers.tick)
             if problem.loss(rounded) <= highest:
