@@ -17,7 +17,7 @@ Decimal = Literal["point", "comma"]
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class Given(Spec):
+class Given(Spec, defer_build=False):  # FastAPI warns of a model that is not yet built
     def given(self) -> dict[str, Any]:
         return self.model_dump(exclude_defaults=True)
 

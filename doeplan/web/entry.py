@@ -10,6 +10,7 @@ from doeplan.web.refusals import Refusal
 from studyspec.errors import DoeplanError, Problem, resolve
 from studyspec.sections import Value
 from studyspec.wording import plain
+from worksheets.entries import unguarded
 from worksheets.grid import LONGEST_CELL
 from worksheets.slots import Role, Slot, typed
 from worksheets.typed_entry import read_result, read_setting
@@ -62,10 +63,10 @@ def read_entry(ledger: Ledger, slot: Slot, entry: Any) -> Value:
         return None
     if slot.role is Role.RESPONSE:
         known = ledger.plan.runs.results.get(slot.name)
-        return typed(read_result(entry, slot.label, study.responses[slot.name], known and known.outcomes))[0]
+        return typed(read_result(entry, slot.label, study.responses[slot.name], known.outcomes if known else None))[0]
     if slot.role is Role.FACTOR:
         return study.factors[slot.name].shown(read_setting(entry, slot.name, study.factors[slot.name]))
-    text = str(plain(entry) if isinstance(entry, float) else entry)
+    text = unguarded(str(plain(entry) if isinstance(entry, float) else entry))  # as the sheet's reader does
     if len(text) > LONGEST_CELL:
         raise DoeplanError(f"{slot.label} holds up to {LONGEST_CELL:,} characters. Shorten it.")
     is_count = slot.role is not Role.NOTES and text.isdecimal() and len(text) < 16 and text == str(int(text))

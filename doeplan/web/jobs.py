@@ -179,7 +179,7 @@ class Jobs:
             timer.cancel()
             with self._lock:
                 job.worker = None
-                if sound and job.state != "cancelled":
+                if sound and not job.outcome.done():
                     self._idle.append(worker)
                 else:
                     worker.end()

@@ -115,7 +115,7 @@ def _refuse_other_settings(now: Ledger, runs: Runs, name: str) -> None:
     spans = [0.5 if of.categorical else FOREIGN_DISTANCE * np.ptp(of.bounds) for of in runs.study.factors.values()]
     far = np.ones(len(runs), bool)
     for known in (now.plan.runs, now.sheet.runs):
-        rows = planned_rows(known, runs.number)
+        rows = planned_rows(known, runs.number.astype(float))
         far &= (rows == UNPLANNED) | (np.abs(runs.points - known.points[rows]) > spans).any(axis=1)
     if far.sum() > FOREIGN_SHARE * len(runs) and (far.sum() > 1 or len(runs) == 1):
         raise _foreign(

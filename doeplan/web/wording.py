@@ -3,11 +3,11 @@
 import re
 
 _ON_A_PAGE = [
-    (r"with doeplan optimize, and", "under Best settings, and"),
-    (r": doeplan optimize -o confirm\.xlsx writes their sheet", ": Best settings can plan them"),
-    (r": doeplan augment --model quadratic", ": under Add runs, choose the quadratic model"),
-    (r"doeplan augment picks them", "Add runs picks them"),
-    (r"with doeplan augment", "under Add runs"),
+    (r"with doeplan optimize, and", "on the Best settings page, and"),
+    (r": doeplan optimize -o confirm\.xlsx writes their sheet", ", which the Best settings page plans"),
+    (r": doeplan augment --model quadratic", ": on the Add runs page, choose the quadratic model"),
+    (r"doeplan augment picks them", "the Add runs page picks them"),
+    (r"with doeplan augment", "on the Add runs page"),
     (r"`doeplan compare` shows", "The comparison of designs shows"),
     (r": `doeplan evaluate` shows it", ""),
     (r",? which doeplan read lists", ", which the Run sheet page lists"),
@@ -17,18 +17,25 @@ _ON_A_PAGE = [
     (r"--low, --high and --weight change", "limits and weights under Goals change"),
     (r"A limit or --weight", "A limit or a weight"),
     (r"analyze again with --exclude \d+(?: --exclude \d+)*", "enter it under Leave out runs"),
+    (r"name them with --focus", "name them under More options"),
+    (r"its noise_sd and effect", "its Noise and its Change worth finding"),
     (r"Choose one with --tab", "Name one under Tab"),
     (r" To go on without a factor or a response, name the others with --factor or --response\.", ""),
     (r"give the decimal mark with --decimal comma or --decimal point", "choose the Decimal mark"),
     (r" Fill them in, and save it\.", " Enter them at the bench, or upload the filled workbook."),
-    (r"(?<=[ (])--select(?= [a-z])", "the search"),
-    (r"(?<=[ (])--distribution(?= [a-z])", "the family"),
-    (r"(?<=[ (])--force(?= )", "Keep terms:"),
-    (r"(?<=[ (])--(model|step)(?=[ ,.])", r"\1"),
+    (r", which --json lists", ""),
+    (r"(?<= )--force(?= )", "Keep terms:"),
+    (r"(?<= )--focus", "Go on only with"),
+    (r"Change or remove a --fix", "Hold fewer factors, or at other settings"),
 ]
+_NOUNS = {"distribution": "family", "select": "search"}
+_OPTION = re.compile(
+    r"(?P<article>\b(?:[Aa]|[Aa]nother|smaller|larger|earlier) )?(?<= )"
+    r"--(?P<name>distribution|select|criterion|heredity|model|step|penalty|quantile|aim|runs|trials|block)\b"
+)
 
 
 def for_pages(text: str) -> str:
     for pattern, replacement in _ON_A_PAGE:
         text = re.sub(pattern, replacement, text)
-    return text
+    return _OPTION.sub(lambda found: (found["article"] or "the ") + _NOUNS.get(found["name"], found["name"]), text)

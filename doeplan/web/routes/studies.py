@@ -12,7 +12,7 @@ from doeplan.api.studies import study_to_toml
 from doeplan.web import importing, schema, tasks
 from doeplan.web.answers import Answer
 from doeplan.web.bodies import LARGEST_SHEET, read_body, read_json
-from doeplan.web.choices import AugmentChoices, ComparisonChoices, Shelving, TableChoices, parsed
+from doeplan.web.choices import AugmentChoices, ComparisonChoices, Count, Shelving, TableChoices, parsed
 from doeplan.web.ledger import check_size
 from doeplan.web.responses import response_of
 from doeplan.web.service import Served, Service
@@ -66,9 +66,10 @@ def list_the_studies(service: Served) -> dict[str, Any]:
 
 
 @router.get("/studies/{id}")
-def get_a_study(service: Served, id: str) -> Response:
-    """The study, its `revision`, and its run sheet as typed."""
-    return response_of(Answer.json(details_of(service.store.ledger(id))))
+def get_a_study(service: Served, id: str, after: Count = 0) -> Response:
+    """The study, its `revision`, and its run sheet as typed; only the revision if nothing has changed `after` one."""
+    ledger = service.store.ledger(id)
+    return response_of(Answer.json(details_of(ledger) if ledger.revision > after else {"revision": ledger.revision}))
 
 
 @router.patch("/studies/{id}", openapi_extra=schema.body(Shelving))

@@ -32,10 +32,10 @@ function tile(column, above) {
   const setting = shown.entries[header];
   const newPlot = columns("whole_plot").some((plot) => above?.entries[plot.header] !== shown.entries[plot.header]);
   const differs = above && above.entries[header] !== setting;
-  let remark = column.hard_to_change && (newPlot || differs) ? "Set afresh" : differs && `Was ${above.entries[header]}`;
+  let remark = column.hard_to_change && (newPlot || differs) ? "Set afresh" : differs && `Run ${runName(above)} had ${above.entries[header]}`;
   if (header in shown.planned) remark = `Planned: ${shown.planned[header]}`;
   const value = make("dd", {}, `${textOf(setting)} `, make("small", {}, unit));
-  return make("div", { className: remark ? "changed" : "" }, make("dt", {}, label), value, make("dd", { className: "hint" }, remark || (above ? "As before" : "")));
+  return make("div", { className: remark ? "changed" : "" }, make("dt", {}, label), value, make("dd", { className: "hint" }, remark || (above ? `As in run ${runName(above)}` : "")));
 }
 
 function show(row) {
@@ -109,7 +109,8 @@ function showFailure(error) {
 }
 
 async function refresh() {
-  const now = await json("GET", api, undefined, { signal: AbortSignal.timeout(SAVE_MILLISECONDS) }).catch(() => sheet);
+  const signal = AbortSignal.timeout(SAVE_MILLISECONDS);
+  const now = await json("GET", `${api}?after=${sheet.revision}`, undefined, { signal }).catch(() => sheet);
   if (now.revision > sheet.revision) sheet = now;
 }
 

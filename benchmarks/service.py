@@ -1,0 +1,96 @@
+"""The service on loopback: 50 clients enter results at once while a design search runs.
+
+The times are on the clock, as a client sees them, and each entry is on disk before it is acknowledged.
+"""
+
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import partial
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from benchmarks.measure import Row
+
+CLIENTS, ENTRIES = 50, 20
+PAUSE = 0.5  # mean seconds between one client's entries: far quicker than anyone types
+
+STUDY = {
+    "seed": 1,
+    "factors": {name: {"low": 0, "high": 1} for name in "ABCDE"},
+    "responses": {"Yield": {}},
+    "design": {"type": "factorial", "replicates": 32},
+}
+SEARCH = {
+    "factors": {f"X{number}": {"low": 0, "high": 1} for number in range(12)},
+    "design": {"type": "optimal", "model": "quadratic", "runs": 150, "effort": 1000},
+}
+
+
+def rows() -> Iterator[Row]:
+    with _served() as address:
+        job = f"/api/jobs/{_ask(address, 'POST', '/api/studies', SEARCH, Prefer='respond-async')['job']}"
+        if not any(_ask(address, "GET", job)["share"] is not None for _ in range(240)):
+            raise RuntimeError("The search did not start.")
+        for pause, pace in ((PAUSE, f"each entering {1 / PAUSE:g} results a second"), (0, "without any pause")):
+            yield _crowd(address, pause, pace)
+        if _ask(address, "GET", job)["state"] != "running":
+            raise RuntimeError("The search ended before the clients did.")
+
+
+def _crowd(address: str, pause: float, pace: str) -> Row:
+    study = f"/api/studies/{_ask(address, 'POST', '/api/studies', STUDY)['id']}"
+    start = time.perf_counter()
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        outcomes = [one for own in pool.map(partial(_client, address, study, pause), range(CLIENTS)) for one in own]
+    rate = len(outcomes) / (time.perf_counter() - start)
+    stored = {run["run"]: run["Yield"] for run in _ask(address, "GET", f"{study}/runs")["runs"]}
+    errors = sum(status != 200 for _, status, _ in outcomes)
+    lost = sum(status == 200 and stored[run] != run / 4 for run, status, _ in outcomes)
+    return Row(
+        job=f"Enter a result during a search, 95th percentile: {CLIENTS} clients, {pace}",
+        seconds=statistics.quantiles([seconds for _, _, seconds in outcomes], n=20)[-1],
+        quality=f"{len(outcomes):,} entries at {rate:.0f} a second; {errors} errors, {lost} lost",
+    )
+
+
+def _client(address: str, study: str, pause: float, number: int) -> list[tuple[int, int, float]]:
+    """The run, the status and the seconds of each of its entries."""
+    rng, outcomes = random.Random(number), []
+    with closing(HTTPConnection(address, timeout=60)) as connection:
+        for run in range(number * ENTRIES + 1, (number + 1) * ENTRIES + 1):
+            time.sleep(rng.uniform(0, 2 * pause))
+            start = time.perf_counter()
+            connection.request("PATCH", f"{study}/runs/{run}", json.dumps({"Yield": run / 4}).encode())
+            with connection.getresponse() as response:
+                response.read()
+            outcomes.append((run, response.status, time.perf_counter() - start))
+    return outcomes
+
+
+def _ask(address: str, method: str, path: str, body: Any = None, **headers: str) -> Any:
+    with closing(HTTPConnection(address, timeout=120)) as connection:
+        connection.request(method, path, body and json.dumps(body).encode(), headers)
+        return json.load(connection.getresponse())
+
+
+@contextmanager
+def _served() -> Iterator[str]:
+    # Beside this file, as the system's temporary folder may be in memory, where a write to disk costs nothing.
+    with tempfile.TemporaryDirectory(dir=Path(__file__).parent, ignore_cleanup_errors=True) as folder:
+        command = [sys.executable, "-m", "doeplan", "serve", "--port", "0", "--data", folder, "--json"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+            try:
+                assert server.stdout
+                yield urlsplit(json.loads(server.stdout.readline())["url"]).netloc
+            finally:
+                server.terminate()

@@ -1,0 +1,120 @@
+"""What was acknowledged is there: after a kill, among other writers, and in a backup."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+import doeplan
+
+
+@contextmanager
+def command(folder):
+    arguments = [sys.executable, "-m", "doeplan", "serve", "--port", "0", "--data", str(folder), "--json"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            url = json.loads(process.stdout.readline())["url"]
+            with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
+                yield process, client
+        finally:
+            process.kill()
+
+
+@contextmanager
+def served(folder):
+    with (
+        doeplan.serve(port=0, data=folder, wait=False) as server,
+        httpx.Client(base_url=server.url, timeout=120, trust_env=False) as client,
+    ):
+        yield client
+
+
+def test_acknowledged_results_survive_a_kill_and_no_worker_does(tmp_path, plan, study_with, endless):
+    acknowledged, enough = [], threading.Event()
+
+    def write(study, run):
+        with suppress(httpx.TransportError):
+            for value in range(2000):
+                study.enter(run, Yield=value).raise_for_status()
+                acknowledged.append((run, value))
+                if len(acknowledged) > 60:
+                    enough.set()
+
+    with command(tmp_path) as (process, client), ThreadPoolExecutor(4) as pool:
+        study = plan(client)
+        assert client.post("/api/studies", json=endless, headers={"Prefer": "respond-async"}).status_code == 202
+        writers = [pool.submit(write, study, run) for run in range(1, 5)]
+        assert enough.wait(60)
+        process.kill()
+        process.communicate(timeout=60)  # the workers hold its standard error open for as long as they live
+        assert [writer.exception() for writer in writers] == [None] * 4
+    with served(tmp_path) as client:
+        events = study_with(study.id, client).get("/history")["events"]
+        assert {(change["run"], change["new"]) for event in events for change in event["changes"]} >= set(acknowledged)
+        rows = study_with(study.id, client).get("")["rows"]
+        assert all(rows[run - 1]["entries"]["Yield"] >= value for run, value in acknowledged)
+
+
+def test_people_entering_at_once_all_succeed(study):
+    sheet = study.download().enter(16, Yield=16, Impurity=16).saved()
+    entries = [(run, {name: run}) for run in range(1, 16) for name in ("Yield", "Impurity")]
+    with ThreadPoolExecutor(31) as pool:
+        upload = pool.submit(study.upload, sheet)
+        answers = list(pool.map(lambda entry: study.enter(entry[0], **entry[1]), entries))
+    assert {answer.status_code for answer in [*answers, upload.result()]} == {200}
+    assert study.column() == study.column("Impurity") == list(range(1, 17))
+
+
+def test_of_those_who_race_for_one_cell_only_one_wins(study):
+    seen = {"revision": study.get("")["revision"]}
+    with ThreadPoolExecutor(10) as pool:
+        statuses = list(pool.map(lambda value: study.enter(1, seen, Yield=value).status_code, range(10)))
+    assert (sorted(statuses), study.column()[0]) == ([200] + [409] * 9, statuses.index(200))
+
+
+def test_a_backup_restores_and_later_sheets_replace_nothing_in_it(study, study_with, client, tmp_path):
+    study.enter(1, Yield=10)
+    (tmp_path / "doeplan.sqlite3").write_bytes(client.get("/api/backup").content)
+    study.enter(2, Yield=20)
+    later = study.download().enter(2, Yield=22)
+    with served(tmp_path) as other:
+        restored = study_with(study.id, other)
+        restored.enter(2, Yield=21)  # under the revision that the later sheet is stamped with
+        assert restored.upload(later).status_code == 409
+        assert restored.column()[:2] == [10, 21]
+
+
+def test_a_database_of_schema_1_is_read(tmp_path, study_with):
+    shutil.copy(Path(__file__).with_name("schema-1.sqlite3"), tmp_path / "doeplan.sqlite3")
+    with served(tmp_path) as client:
+        (listed,) = client.get("/api/studies").json()["studies"]
+        study = study_with(listed["id"], client)
+        first = study.get("")["rows"][0]["entries"]
+        assert first.items() >= {"Yield (%)": 61.5, "Impurity": "<1", "Time": 2.25, "Notes": "Stalled"}.items()
+        assert (listed["runs"], listed["done"], study.enter(3, Yield=1).status_code) == (7, 3, 200)
+
+
+def test_a_later_schema_is_refused_and_left_alone(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "doeplan.sqlite3")) as database:
+        database.execute("PRAGMA user_version = 2")
+    before = path.read_bytes()
+    with pytest.raises(doeplan.DoeplanError, match="later release"):
+        doeplan.serve(port=0, data=tmp_path, wait=False)
+    assert path.read_bytes() == before
+
+
+def test_a_taken_port_and_an_unusable_folder_are_explained(server, tmp_path):
+    with pytest.raises(doeplan.DoeplanError, match="another --port"):
+        doeplan.serve(port=httpx.URL(server.url).port, data=tmp_path, wait=False)
+    (tmp_path / "doeplan.sqlite3").write_text("This is no database. " * 20)
+    for folder in (tmp_path, tmp_path / "doeplan.sqlite3" / "below"):
+        with pytest.raises(doeplan.DoeplanError, match="cannot be kept in"):
+            doeplan.serve(port=0, data=folder, wait=False)

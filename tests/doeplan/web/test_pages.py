@@ -1,0 +1,186 @@
+"""The whole loop in a browser, as a newcomer would go through it."""
+
+import shutil
+import tomllib
+
+import pytest
+
+playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
+expect = playwright.expect
+LAPTOP, TABLET = {"width": 1366, "height": 768}, {"width": 768, "height": 1024}
+MARKUP = "<img src=x id=injected>\"'</script>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        expect.set_options(timeout=120_000)
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser, server):
+    with browser.new_context(base_url=server.url, viewport=LAPTOP) as context:
+        context.set_default_timeout(120_000)
+        opened, faults = context.new_page(), []
+        opened.on("pageerror", lambda error: faults.append(error))
+        opened.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        opened.on(
+            "request", lambda sent: sent.url.startswith((server.url, "blob:", "data:")) or faults.append(sent.url)
+        )
+        opened.on("dialog", lambda dialog: dialog.accept())
+        yield opened
+        assert faults == []
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).first.click()
+
+
+def true_yield(run, temperature, time):
+    return round(60 + 0.25 * (temperature - 160) - 2 * (time - 3.5) + 0.1 * (run % 3), 2)
+
+
+def plan_from_the_empty_form(page):
+    page.goto("/")
+    press(page, "New study")
+    page.get_by_label("Name of the study").fill("Oven trial")
+    for row, typed in enumerate([("Temperature", "180", "140"), ("Time", "2", "5")]):
+        for label, text in zip(("Factor", "Lowest", "Highest"), typed, strict=True):
+            page.locator("#factors .row").nth(row).get_by_label(label, exact=True).fill(text)
+    page.get_by_label("Response", exact=True).fill("Yield")
+    page.get_by_label("Budget, in runs").fill("10")
+    press(page, "Compare designs")
+    expect(page.locator(".field", has_text="should be below high")).to_contain_text("Lowest")
+    page.locator("[name=low]").first.fill("140")
+    page.locator("[name=high]").first.fill("180")
+    press(page, "Compare designs")
+    press(page, "Use this design")
+    expect(page.locator(".meter")).to_contain_text("0 of")
+
+
+def expect_the_best_settings(page):
+    press(page, "Best settings")
+    expect(page.locator(".settings dd")).to_have_text(["180", "2"])
+
+
+def test_from_the_empty_form_to_settings_through_excel(page, workbook):
+    plan_from_the_empty_form(page)
+    with page.expect_download() as download:
+        press(page, "Download the workbook")
+    assert download.value.suggested_filename == "Oven trial.xlsx"
+    sheet = workbook(download.value.path().read_bytes())
+    for row in sheet.rows():
+        sheet.enter(row["Run"], Yield=true_yield(row["Run"], row["Temperature"], row["Time"]))
+    press(page, "Upload")
+    page.set_input_files("#file", {"name": "filled.xlsx", "mimeType": "", "buffer": sheet.saved()})
+    press(page, f"Save {len(sheet.rows())} changes")
+    press(page, "Read the report")
+    expect(page.frame_locator("#report").locator("#finding")).to_contain_text("Temperature = 180")
+    page.get_by_label("Leave out runs").fill("1")
+    press(page, "Update")
+    expect_the_best_settings(page)
+    expect(page.locator("#in-force")).to_contain_text("leaving out run 1")
+    press(page, "Add runs")
+    page.get_by_label("How many runs?").fill("4")
+    press(page, "Propose runs")
+    press(page, "Add 4 runs to the study")
+    expect(page.locator(".meter")).to_contain_text(f"of {len(sheet.rows()) + 4} runs")
+
+
+def test_from_the_empty_form_to_settings_through_the_bench(page):
+    page.set_viewport_size(TABLET)
+    plan_from_the_empty_form(page)
+    press(page, "Open the bench view")
+    for run in range(1, int(page.locator(".meter progress").get_attribute("max")) + 1):
+        expect(page.locator("#title")).to_have_text(f"Run {run}")
+        page.get_by_label("Yield").fill(str(true_yield(run, *map(float, page.locator("dt + dd").all_inner_texts()))))
+        press(page, "Save and go on")
+        expect(page.locator("#notice")).to_contain_text(f"Saved run {run}")
+    expect_the_best_settings(page)
+    press(page, "Plan confirmation runs")
+    expect(page.locator("h1")).to_have_text("Oven trial: confirmation")
+
+
+def test_a_failed_save_is_unmistakable_and_keeps_what_was_typed(page, study):
+    page.goto(f"/studies/{study.id}/bench")
+    page.get_by_label("Impurity").fill("1.0")
+    press(page, "Below")
+    page.get_by_label("Note").fill("Stirrer stalled")
+    page.get_by_text("The settings were not as planned").click()
+    page.get_by_label("Time").fill("2.25")
+    page.route("**/runs/1*", lambda route: route.abort())
+    press(page, "Save and go on")
+    expect(page.get_by_role("alert")).to_contain_text("Run 1 is NOT saved")
+    page.unroute("**/runs/1*")
+    page.reload()
+    expect(page.get_by_label("Impurity")).to_have_value("<1.0")
+    press(page, "Save and go on")
+    expect(page.locator("#notice")).to_contain_text("Saved run 1")
+    saved = study.get("")["rows"][0]["entries"]
+    assert saved.items() >= {"Impurity": "<1", "Time": 2.25, "Notes": "Stirrer stalled"}.items()
+
+
+@pytest.mark.parametrize(("choice", "result"), [("Keep theirs", 50), ("Replace it with mine", 60)])
+def test_two_at_the_bench_do_not_overwrite_each_other(page, study, choice, result):
+    page.goto(f"/studies/{study.id}/bench")
+    page.get_by_label("Yield").fill("60")
+    page.get_by_label("Impurity").fill("2")
+    study.enter(1, {"source": "Ana"}, Yield=50)
+    press(page, "Save and go on")
+    expect(page.get_by_role("alert")).to_contain_text("Yield was set to 50 meanwhile (Ana")
+    press(page, choice)
+    if choice == "Keep theirs":
+        expect(page.get_by_label("Yield")).to_have_value("50")
+        press(page, "Save and go on")
+    expect(page.locator("#notice")).to_contain_text(f"Saved run 1: Yield {result}, Impurity 2.")
+
+
+def test_a_conflict_is_picked_in_the_preview_and_undone_in_the_history(page, study):
+    sheet = study.download().enter(1, Yield=10).enter(2, Yield=20)
+    study.enter(1, Yield=11), study.enter(2, Yield=21)
+    page.goto(f"/studies/{study.id}/upload")
+    page.set_input_files("#file", {"name": "old.xlsx", "mimeType": "", "buffer": sheet.saved()})
+    page.get_by_label("Take Yield of run 2").check()
+    press(page, "Save 1 change")
+    page.wait_for_url(f"**/{study.id}")
+    assert study.column()[:2] == [11, 20]
+    press(page, "History")
+    press(page, "Undo")
+    expect(page.locator(".event b").first).to_have_text("Undo")
+    assert study.column()[:2] == [11, 21]
+
+
+def test_a_study_file_goes_through_the_form_unchanged(page):
+    toml = """name = "Mix"\nseed = 3\ndisallowed = [{ Lot = "007", Speed = 10 }]
+        [factors]\nLot = { levels = ["007", "a, b"] }\nSpeed = { levels = [10, 12.5], hard_to_change = true }
+        [responses]\nGloss = { goal = "target", target = 60, noise_sd = 2 }\nOther = {}
+        [design]\ntype = "optimal"\ncriterion = "I"\nblocks = ["Mon", "Tue"]\ninscribed = false"""
+    page.goto("/new")
+    page.set_input_files("#import", {"name": "mix.toml", "mimeType": "", "buffer": toml.encode()})
+    expect(page.get_by_label("Name of the study")).to_have_value("Mix")
+    with page.expect_download() as download:
+        press(page, "Export")
+    assert tomllib.loads(download.value.path().read_text()) == tomllib.loads(toml)
+
+
+def test_users_text_stays_text_from_a_plain_table_to_every_page(page):
+    quoted = '"{}"'.format(MARKUP.replace('"', '""'))
+    rows = [f"{n % 3},{quoted if n % 2 else 'plain'},{5 * (n % 2) + n % 3 + n / 50},{quoted}" for n in range(12)]
+    table = "\n".join([f"Dose,{quoted},Strength,Notes", *rows])
+    page.set_viewport_size(TABLET)
+    page.goto("/import")
+    page.set_input_files("#file", {"name": "old.csv", "mimeType": "", "buffer": table.encode()})
+    page.get_by_label("Role of Strength").select_option("maximize")
+    page.get_by_label("Name of the study").fill(MARKUP)
+    press(page, "Create the study")
+    expect(page.frame_locator("#report").locator("#finding")).to_contain_text(MARKUP)
+    home = page.url.removesuffix("/report")
+    for url in (f"{home}/optimum", home, *(f"{home}/{tab}" for tab in ("bench", "print", "history", "augment")), "/"):
+        page.goto(url)
+        expect(page.locator(".job")).to_have_count(0)
+        expect(page.locator("body")).to_contain_text(MARKUP)
+        assert page.locator("#injected, .notice.bad").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= TABLET["width"]
