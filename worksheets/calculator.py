@@ -14,6 +14,7 @@ from openpyxl.styles import Alignment, Border, Font, Side
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.worksheet import Worksheet
+from scipy.special import stdtrit
 
 from studyspec.arrays import Array
 from studyspec.constraints import Exclusion
@@ -31,10 +32,11 @@ RESULT_COLUMNS = ("Response", "Predicted", "Average from", "Average to", "One ru
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Interval:
-    """The linear predictor ± multiplier × √(weight × its variance + extra), taken through the link and scaled."""
+    """The linear predictor ± t × √(weight × its variance + extra + per_df / df), taken through the link and scaled."""
 
-    multiplier: float
     extra: float = 0.0
+    extra_slope: float = 0.0  # see `Equation.slope`
+    per_df: float = 0.0
     weight: float = 1.0
     scale: float = 1.0
     scale_variance: float = 0.0  # of the log of `scale`, where that was estimated too
@@ -46,6 +48,8 @@ class Equation:
     model: Model
     coefficients: Array
     covariance: Array
+    df: float
+    slope: Array | None = None  # whole plots: a variance v whose slope is s has 1 / (1 / df + (s / v)²) df of its own
     link: str
     scale: float = 1.0
     average: Interval | None = None
@@ -123,10 +127,18 @@ class _Workings:
         """So many cells of a row, after its first."""
         return f"$C${row}:${get_column_letter(2 + count)}${row}"
 
-    def span(self, column: int, count: int, ahead: bool = False) -> str:
-        """A column of the last `count` rows, or of the next ones."""
-        last, letter = self.row + count * ahead, get_column_letter(column)
+    def span(self, column: int, count: int, ahead: int = 0) -> str:
+        """A column of `count` rows, which end so many rows `ahead` of the last one added."""
+        last, letter = self.row + ahead, get_column_letter(column)
         return f"Workings!${letter}${last - count + 1}:${letter}${last}"
+
+    def quadratic_form(self, label: str, names: Sequence[str], values: str, matrix: Array) -> str:
+        """Adds a symmetric matrix, and returns the address of values' × matrix × values."""
+        self.title(label, "Times the values", "Matrix")
+        for place, name in enumerate(names):
+            column = self.span(3 + place, len(names), ahead=len(names) - place)
+            self.add(name, f"SUMPRODUCT({values},{column})", *matrix[place])
+        return self.add(label, f"SUMPRODUCT({values},{self.span(2, len(names))})")
 
 
 def _local(formula: str) -> str:
@@ -232,19 +244,14 @@ def _matches(workings: _Workings, factors: Mapping[str, Factor], exclusion: Excl
 
 def _add_response(tab: Worksheet, row: int, workings: _Workings, equation: Equation) -> None:
     model, width = equation.model, equation.model.width
-    spread = width <= MOST_COVARIANCE and bool(np.isfinite(equation.covariance).all())
-    workings.title(equation.heading, "Value", "Coefficient", *["Covariance × value", "Covariance"] * spread)
-    columns = ["1"] * model.intercept
+    workings.title(equation.heading, "Value", "Coefficient")
+    columns = ["1"] if model.intercept else []
     columns += ["*".join(cells) for term in model.terms for cells in product(*(workings.coded[name] for name in term))]
-    values = workings.span(2, width, ahead=True)
-    for place, (name, value) in enumerate(zip(model.column_names, columns, strict=True)):
-        weighted = (
-            [f"SUMPRODUCT({values},{_below(workings, place, width)})", *equation.covariance[place]] if spread else []
-        )
-        workings.add(name, value, equation.coefficients[place], *weighted)
-    coefficients, weighted_values = workings.span(3, width), workings.span(4, width)
-    eta = workings.add("Linear predictor", f"SUMPRODUCT({values},{coefficients})")
-    variance = workings.add("Its variance", f"MAX(SUMPRODUCT({values},{weighted_values}),0)") if spread else ""
+    for name, value, coefficient in zip(model.column_names, columns, equation.coefficients, strict=True):
+        workings.add(name, value, coefficient)
+    values = workings.span(2, width)
+    eta = workings.add("Linear predictor", f"SUMPRODUCT({values},{workings.span(3, width)})")
+    limits = _limits(workings, equation, values, eta)
     needed = [workings.valid[name] for name in model.factors if any(name in term for term in model.terms)]
     needed += [f"{workings.level[name]}<>{level + 1}" for name, levels in equation.untried.items() for level in levels]
     usable = workings.add("Settings usable", "*".join(f"({part})" for part in [workings.blended, *needed]) + "=1")
@@ -254,29 +261,37 @@ def _add_response(tab: Worksheet, row: int, workings: _Workings, equation: Equat
             workings.add("Cumulative hazard, and for how long", hazard, span)
         hazards, spans = (workings.span(column, len(equation.baseline[0])) for column in (2, 3))
         mean = f"SUMPRODUCT(EXP(-EXP({eta})*{hazards}),{spans})"
-    formulas: list[str | None] = [mean]
-    for interval in (equation.average, equation.one_run):
-        formulas += [
-            _limit(equation.link, eta, variance, interval, sign) if interval and spread else None for sign in "-+"
-        ]
     put(tab, row, 1, equation.heading)
     digits = min(max(3 - math.floor(math.log10(equation.size or 1)), 0), 12)
-    for column, formula in enumerate(formulas, 2):
-        cell = tab.cell(row, column, formula and f'=IF({usable},{formula},"")')
+    for column, formula in enumerate([mean, *limits], 2):
+        cell = tab.cell(row, column, f'=IF({usable},{formula},"")')
         cell.number_format = f"0.{'0' * digits}".rstrip(".") if 1e-7 < (equation.size or 1) < 1e11 else "0.000E+00"
         cell.font = Font(name="Calibri", bold=column == 2)
     _warning(tab, row, 7, f'IF({usable},"","No prediction at these settings")')
 
 
-def _below(workings: _Workings, place: int, width: int) -> str:
-    """The covariance matrix's column for the row about to be added, which is row `place` of the matrix."""
-    letter, top = get_column_letter(5 + place), workings.row + 1 - place
-    return f"${letter}${top}:${letter}${top + width - 1}"
+def _limits(workings: _Workings, equation: Equation, values: str, eta: str) -> list[str]:
+    """The formulas of both ends of both intervals."""
+    names = equation.model.column_names
+    if len(names) > MOST_COVARIANCE or not np.isfinite(equation.covariance).all() or not equation.df > 0:
+        return []
+    variance = f"MAX({workings.quadratic_form('Variance', names, values, equation.covariance)},0)"
+    slope = None if equation.slope is None else workings.quadratic_form("Its slope", names, values, equation.slope)
+    formulas = []
+    for interval in filter(None, (equation.average, equation.one_run)):
+        total = f"({_literal(interval.weight)}*{variance}+{_literal(interval.extra)})"
+        df, multiplier = _literal(min(equation.df, 1e300)), _literal(stdtrit(equation.df, 0.975))
+        if slope:
+            ratio = f"({slope}+{_literal(interval.extra_slope)})/{total}"
+            df = workings.add("Degrees of freedom", f"1/(1/{df}+({ratio})^2)")
+            # TINV would cut the degrees of freedom to a whole number.
+            multiplier = workings.add("Student's t", f"SQRT({df}*(1/BETAINV(0.05,{df}/2,0.5)-1))")
+        margin = workings.add("Margin", f"{multiplier}*SQRT({total}+{_literal(interval.per_df)}/{df})")
+        formulas += [_limit(equation.link, eta, margin, multiplier, interval, sign) for sign in "-+"]
+    return formulas
 
 
-def _limit(link: str, eta: str, variance: str, interval: Interval, sign: str) -> str:
-    multiplier = _literal(interval.multiplier)
-    margin = f"{multiplier}*SQRT({_literal(interval.weight)}*{variance}+{_literal(interval.extra)})"
+def _limit(link: str, eta: str, margin: str, multiplier: str, interval: Interval, sign: str) -> str:
     limit = _unlinked(link, f"({eta}{sign}{margin})", interval.scale)
     if not interval.scale_variance:
         return limit

@@ -13,11 +13,11 @@ from studyspec.arrays import Array, IntArray
 FEWEST_SHARED_RUNS = 8  # fewer say too little about how two responses scatter together
 
 
-def band(fit: Fit, predicted: Predicted, limits: tuple[float, float]) -> tuple[float, float]:
+def band(predicted: Predicted, limits: tuple[float, float]) -> tuple[float, float]:
     """The chance of a result below the lower limit, and of one at or below the upper. A result on a limit meets it."""
     low, high = np.array(limits)[:, None]
     at = predicted.eta, predicted.future_error
-    return float(chance_below(fit.distribution, low, *at)[0]), float(chance_at_most(fit.distribution, high, *at)[0])
+    return float(chance_below(predicted.future, low, *at)[0]), float(chance_at_most(predicted.future, high, *at)[0])
 
 
 def chance_at_most(family: Distribution, values: Array, eta: Array, error: Array) -> Array:

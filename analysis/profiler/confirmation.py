@@ -6,20 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analysis.families.distribution import FamilyDistribution
+from analysis.families.logs import Exponentiated
 from analysis.fit import Distribution, Fit
 from analysis.normal import Normal
 from analysis.profiler.chance import chance_at_most, chance_below
-from analysis.profiler.prediction import TAILS, Predicted, predict
+from analysis.profiler.prediction import LARGEST_ETA, TAILS, Predicted, predict
 from studyspec.arrays import Array, BoolArray
 from studyspec.runs import Results
 
-LEVEL = 0.05
-LEVEL_BESIDE_AVERAGE = 0.01  # the average's own test already raises one false alarm in twenty
+LEVEL = 0.05  # of false alarms, for all the responses together
+FOR_AVERAGE = 0.8  # the share of it that goes to the average, where that can be judged; single runs get the rest
 
 
 @dataclass(frozen=True, kw_only=True)
 class Average:
-    """The mean of the new runs, which shows a shift that no single run would."""
+    """The mean of the new runs, geometric if they are lognormal. It shows a shift that no single run would."""
 
     result: float
     predicted: float
@@ -37,11 +38,12 @@ class Agreement:
     high: Array
     p_values: Array  # two-sided; NaN where the model gives no interval
     average: Average | None
+    level: float
 
     @property
     def stray(self) -> bool:
         """Whether a run lies further out than chance allows among this many (Bonferroni)."""
-        level = LEVEL if self.average is None else LEVEL_BESIDE_AVERAGE
+        level = self.level if self.average is None else self.level * (1 - FOR_AVERAGE)
         return bool(self.p_values.min() < level / len(self.p_values))
 
     @property
@@ -51,10 +53,10 @@ class Agreement:
         return not self.stray and (self.average is None or self.average.within)
 
 
-def agreement(fit: Fit, points: Array, results: Results) -> Agreement:
+def agreement(fit: Fit, points: Array, results: Results, level: float = LEVEL) -> Agreement:
     """`results` are all present. A censored one agrees as long as any value within its bounds would."""
-    predicted, family = predict(fit, points), fit.distribution
-    low, high, error = results.low, results.high, predicted.future_error
+    predicted = predict(fit, points)
+    low, high, family, error = results.low, results.high, predicted.future, predicted.future_error
     groups: list[tuple[Distribution, BoolArray]] = [(family, np.ones(len(points), dtype=bool))]
     if isinstance(family, FamilyDistribution) and results.trials is not None and family.link == "logit":
         low, high = low / results.trials, high / results.trials
@@ -65,11 +67,19 @@ def agreement(fit: Fit, points: Array, results: Results) -> Agreement:
         below, up_to = chance_below(own, low[rows], *at), chance_at_most(own, high[rows], *at)
         p_values[rows] = np.minimum(2 * np.minimum(up_to, 1 - below), 1)
         predicted.prediction[rows] = np.column_stack([own.future_quantile(share, *at) for share in TAILS])
-    average = None
-    if isinstance(family, Normal) and len(points) > 1 and not results.censored.any() and math.isfinite(family.sd):
-        # The runs share the model's error and, at worst, a whole plot; only their own noise averages out.
-        of_mean = replace(family, sd=family.sd / math.sqrt(len(points)))
-        centre, error = predicted.eta.mean(keepdims=True), error.mean(keepdims=True)
-        least, most = (float(of_mean.future_quantile(share, centre, error)[0]) for share in TAILS)
-        average = Average(result=float(low.mean()), predicted=float(centre[0]), interval=(least, most))
-    return Agreement(predicted=predicted, low=low, high=high, p_values=p_values, average=average)
+    average = _average(predicted, low, level * FOR_AVERAGE) if len(low) > 1 and not results.censored.any() else None
+    return Agreement(predicted=predicted, low=low, high=high, p_values=p_values, average=average, level=level)
+
+
+def _average(predicted: Predicted, values: Array, level: float) -> Average | None:
+    """The runs share the model's error and, at worst, a whole plot or block. Only their own noise averages out."""
+    family = predicted.future
+    normal = family.logs if isinstance(family, Exponentiated) else family
+    if not isinstance(normal, Normal) or not math.isfinite(normal.sd) or (normal is not family and values.min() <= 0):
+        return None
+    of_mean = Normal(normal.sd / math.sqrt(len(values)), float(np.min(normal.df)))
+    at = predicted.eta.mean(keepdims=True), predicted.future_error.mean(keepdims=True)
+    figures = np.concatenate([of_mean.future_quantile(share, *at) for share in (level / 2, 0.5, 1 - level / 2)])
+    least, centre, most = (figures if normal is family else np.exp(figures.clip(max=LARGEST_ETA))).tolist()
+    result = values.mean() if normal is family else np.exp(np.log(values).mean())
+    return Average(result=float(result), predicted=centre, interval=(least, most))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from analysis.fit import Fit, Link
+from analysis.fit import Distribution, Fit, Link
 from analysis.profiler.noise import control_columns, noise_columns
 from studyspec.arrays import Array
 
@@ -24,7 +24,8 @@ class Predicted:
     confidence: Array
     prediction: Array
     eta: Array  # the linear predictor
-    future_error: Array  # of a future run's eta: the estimate's error, a new whole plot and the noise factors
+    future_error: Array  # of a future run's eta: the estimate's, a new whole plot's or block's, and the noise factors'
+    future: Distribution  # of a future run about that
     transmitted: Array  # the SD that the noise factors cause in the mean
 
 
@@ -50,14 +51,17 @@ def predict(fit: Fit, points: Array, noise: Sequence[str] = ()) -> Predicted:
             shares @ conditions if len(shares) == 1 else pulls @ conditions / _slope(family.link, centre)[:, None]
         )
         error = np.sqrt(np.maximum(((rows @ fit.covariance[:width, :width]) * rows).sum(axis=1), 0))
-        future_error = np.sqrt(error**2 + variance(etas, shares) + fit.variance_components.get("whole_plot", 0.0))
+        shared = sum(size for part, size in fit.variance_components.items() if part != "residual")
+        future_error = np.sqrt(error**2 + variance(etas, shares) + shared)
+        average, future = fit.distribution_at(rows), fit.distribution_at(rows, future=True)
         return Predicted(
             mean=mean_of(fit, centre),
             std_error=error if family.link == "identity" else error * _steepness(fit, centre),
-            confidence=np.column_stack([family.mean_quantile(share, centre, error) for share in TAILS]),
-            prediction=np.column_stack([family.future_quantile(share, eta, future_error) for share in TAILS]),
+            confidence=np.column_stack([average.mean_quantile(share, centre, error) for share in TAILS]),
+            prediction=np.column_stack([future.future_quantile(share, eta, future_error) for share in TAILS]),
             eta=eta,
             future_error=future_error,
+            future=future,
             transmitted=np.sqrt(variance(mean_of(fit, etas), shares)),
         )
 

@@ -1,7 +1,6 @@
 """`predict --confirm`: new runs judged against what the models predicted for their actual settings."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -12,17 +11,16 @@ from analysis.profiler.confirmation import LEVEL, Agreement, agreement
 from doeplan.api.profile import Profile
 from doeplan.api.result import Result
 from doeplan.api.sheets import Sheet, SheetSource, load_sheet
+from doeplan.findings.decisions import confirmation as wording
 from doeplan.findings.decisions.confirmation_sheet import confirmation_study
-from doeplan.findings.decisions.prediction import extrapolation, result_cell
+from doeplan.findings.decisions.prediction import extrapolation
 from studyspec.errors import DoeplanError
 from studyspec.runs import Runs
-from studyspec.sections import Section, Value
-from studyspec.wording import counted, listing, number, quantity
+from studyspec.sections import Section
+from studyspec.wording import listing
 
 if TYPE_CHECKING:
     import pandas as pd
-
-TABLE = "New runs against their predictions"
 
 
 def judge(profile: Profile, source: SheetSource, options: Mapping[str, Any]) -> "Confirmation":
@@ -40,7 +38,10 @@ def judge(profile: Profile, source: SheetSource, options: Mapping[str, Any]) -> 
         raise DoeplanError(
             f"{sheet.name} has no results for {listing(profile.fits, 'or')} yet. Fill them in, and save it."
         )
-    agreements = {name: agreement(profile.fits[name], runs.points, runs.results[name]) for name, runs in filled.items()}
+    level = LEVEL / len(filled)  # so that more responses raise no more false alarms
+    agreements = {
+        name: agreement(profile.outlooks[name], runs.points, runs.results[name], level) for name, runs in filled.items()
+    }
     return Confirmation(profile=profile, new=sheet, runs=filled, agreements=agreements)
 
 
@@ -69,7 +70,7 @@ class Confirmation(Result):
 
     @property
     def table(self) -> "pd.DataFrame":
-        return self.tables()[TABLE]
+        return self.tables()[wording.TABLE]
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -81,63 +82,7 @@ class Confirmation(Result):
         return (*outside, *unjudged, *(problem.message for problem in self.new.problems[:10]))
 
     def sections(self) -> list[Section]:
-        text = [self._verdict(name) for name in self.agreements]
-        if self.confirmed is False:
-            text.append(
-                "Check the settings, materials and measurement of these runs. If they hold, the model is missing "
-                "something here, such as curvature or a change since the study: add runs with doeplan augment."
-            )
-        return [
-            Section(title="Confirmation", text=text),
-            *([Section(title="Take care", text=self.warnings)] if self.warnings else []),
-            Section(
-                title=TABLE,
-                columns=("Response", "Run", "Result", "Predicted", "One run from", "One run to", "Remark"),
-                rows=[row for name in self.agreements for row in self._rows(name)],
-                hint="Each run is judged at its own settings. One in twenty falls outside its 95% interval by chance.",
-            ),
-        ]
-
-    def _verdict(self, name: str) -> str:
-        found, unit = self.agreements[name], self.profile.runs.study.responses[name].unit
-        if found.confirmed is None:
-            return f"{name} cannot be judged: its model gives no interval for a new run."
-        outside, count = int((found.p_values < LEVEL).sum()), len(found.p_values)
-        detail = f"{outside or 'none'} of {counted(count, 'run')} fell outside the interval"
-        if count == 1:
-            detail = f"the run fell {'outside' if outside else 'within'} its interval"
-        elif found.stray:
-            detail += " (further than chance explains)"
-        if average := found.average:
-            low, high = map(number, average.interval)
-            detail += f", and their average is {quantity(average.result, unit)} where {low} to {high} was expected"
-        return f"{name} is {'' if found.confirmed else 'NOT '}confirmed: {detail}."
-
-    def _rows(self, name: str) -> Iterator[list[Value]]:
-        found, predicted = self.agreements[name], self.agreements[name].predicted
-        for row, run in enumerate(self.runs[name].number.tolist()):
-            side = "above" if found.low[row] > predicted.mean[row] else "below"
-            remark = side if found.p_values[row] < LEVEL else "" if math.isnan(found.p_values[row]) else "within"
-            figures = [float(predicted.mean[row]), *predicted.prediction[row].tolist()]
-            yield [self.profile.heading(name), run, result_cell(found.low[row], found.high[row]), *figures, remark]
+        return wording.sections_of(self)
 
     def _json(self) -> Mapping[str, Any]:
-        responses = {}
-        for name, found in self.agreements.items():
-            runs, predicted = self.runs[name], found.predicted
-            columns = zip(
-                runs.number,
-                runs.results[name].shown(),
-                predicted.mean,
-                predicted.prediction,
-                found.p_values,
-                strict=True,
-            )
-            responses[name] = {
-                "confirmed": found.confirmed,
-                "average": found.average and vars(found.average),
-                "runs": [
-                    dict(zip(("run", "result", "mean", "prediction", "p_value"), row, strict=True)) for row in columns
-                ],
-            }
-        return {"confirmed": self.confirmed, "responses": responses, "warnings": self.warnings}
+        return wording.json_of(self)

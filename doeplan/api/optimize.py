@@ -16,25 +16,26 @@ from analysis.profiler.prediction import Predicted, predict
 from doeplan.api.analyze import Analysis, FileName, ModelOptions
 from doeplan.api.assignments import Assignments, Names, names_in
 from doeplan.api.goals import DOUBTFUL_WEIGHT, GoalOptions, doubtful, in_shares
-from doeplan.api.optimize_files import checked_targets, write_files
-from doeplan.api.predict import require_levels
 from doeplan.api.profile import Profile, Shown, analysis_of
 from doeplan.api.result import Result
-from doeplan.api.sheets import Sheet, SheetSource, TableOptions, load_sheet
+from doeplan.api.sheets import Sheet, SheetSource, TableOptions, check_target, load_sheet, save_plan
 from doeplan.findings.decisions import optimum as wording
-from doeplan.findings.decisions.prediction import predictions_json
+from doeplan.findings.decisions.confirmation_sheet import MOST_RUNS, confirmation_plan, confirmation_summary
+from doeplan.findings.decisions.prediction import MODEL_TABLE
 from studyspec.arrays import Array
 from studyspec.errors import DoeplanError
 from studyspec.progress import Progress, silent
 from studyspec.responses import Response
 from studyspec.sections import Section
 from studyspec.wording import listing
+from worksheets.files import write_bytes
 
 if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
 
 TABLE_KEYS = TableOptions.__annotations__
+SUFFIXES = {"output": (".xlsx", ".csv"), "report": (".html", ".htm"), "results": (".xlsx",)}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -86,6 +87,11 @@ class Optimum(Result):
         return self.profile.predictions(self.point, self.noise)
 
     @cached_property
+    def expected(self) -> dict[str, Predicted]:
+        """The predictions once the search for the model and for these settings is allowed for."""
+        return self.profile.expected(self.point, self.noise)
+
+    @cached_property
     def limits(self) -> dict[str, tuple[float, float]]:
         """Of each response that has any; an open end is infinite."""
         limits = {name: limits_of(wanted) for name, wanted in self.wanted.items()}
@@ -116,7 +122,7 @@ class Optimum(Result):
 
     @cached_property
     def _bands(self) -> dict[str, tuple[float, float]]:
-        return {name: band(self.profile.fits[name], self.predictions[name], ends) for name, ends in self.limits.items()}
+        return {name: band(self.expected[name], ends) for name, ends in self.limits.items()}
 
     @cached_property
     def clear_factors(self) -> set[str]:
@@ -155,7 +161,7 @@ class Optimum(Result):
     @property
     def table(self) -> "pd.DataFrame":
         """A row for each response: the prediction at the best settings, its standard error and both intervals."""
-        return self.tables()[wording.EXPECTED].set_index("Response")
+        return self.tables()[MODEL_TABLE].set_index("Response")
 
     @property
     def pareto_table(self) -> "pd.DataFrame":
@@ -171,9 +177,8 @@ class Optimum(Result):
     def warnings(self) -> tuple[str, ...]:
         return (*wording.objections(self), *self.cautions, *self.analysis.sheet.warnings)
 
-    def sections(self, with_sheet: bool = True) -> list[Section]:
-        """The first is the finding. Without `with_sheet`, what the analysis says of the sheet is not repeated."""
-        return wording.sections_of(self, self.analysis.sheet_sections() if with_sheet else [])
+    def sections(self) -> list[Section]:
+        return wording.sections_of(self, self.analysis.sheet_sections())
 
     def figures(self) -> dict[str, "Figure"]:
         from doeplan.report.figures import optimum_figures
@@ -193,30 +198,7 @@ class Optimum(Result):
         return results_workbook(self.analysis, self)
 
     def _json(self) -> Mapping[str, Any]:
-        edges, names = self.edges, list(self.profile.factors)
-        return {
-            "settings": self.settings,
-            "desirability": self.desirability,
-            "responses": predictions_json(self.profile, self.predictions),
-            "pareto": [
-                {
-                    "settings": row.settings,
-                    "responses": {name: {"mean": mean} for name, mean in row.means.items()},
-                    "noise_sd": row.spreads,
-                    "desirability": row.desirability,
-                    "recommended": row.recommended,
-                }
-                for row in self.pareto
-            ],
-            "trusted": self.trusted,
-            "limits_met": not self.missed,
-            "chance": self.chance,
-            "free": wording.free_factors(self),
-            "edges": {names[column]: "high" if end > 0 else "low" for column, end in edges.ends.items()},
-            "explore": None if edges.beyond is None else self.profile.shown(edges.beyond, self.noise),
-            "noise_sd": {name: own.transmitted[0] for name, own in self.predictions.items() if self.noise},
-            "warnings": self.warnings,
-        }
+        return wording.json_of(self)
 
 
 def has_goals(analysis: Analysis) -> bool:
@@ -239,7 +221,7 @@ def optimum_of(
             f"Add --maximize {word}, --minimize {word} or --target {word}=VALUE."
         )
     fixed = profile.settings_in(fix, "--fix")
-    require_levels(profile, fixed, "--fix")
+    profile.require_levels(fixed, "--fix")
     varying = tuple(name for name in profile.noise if name not in fixed)
     best = best_settings(fits, wanted, profile.runs, profile.studied, fixed, varying)
     return Optimum(profile=profile, wanted=wanted, fixed=fixed, noise=varying, muted=tuple(muted), best=best)
@@ -279,9 +261,14 @@ def optimize(
             )
     model_options = {key: given[key] for key in given if isinstance(source, Analysis) or key not in TABLE_KEYS}
     analysis = analysis_of(source, progress, model_options)
-    targets = checked_targets(analysis, {"output": output, "report": report, "results": results}, runs, overwrite)
+    targets = _checked_targets(analysis, {"output": output, "report": report, "results": results}, runs, overwrite)
     optimum = replace(optimum_of(analysis, goals, fix, noise), options=None if isinstance(source, Analysis) else given)
-    write_files(optimum, targets, runs, overwrite)
+    if path := targets.get("output"):
+        save_plan(confirmation_plan(optimum, runs), confirmation_summary(optimum, path), path, overwrite=overwrite)
+    if path := targets.get("report"):
+        write_bytes(path, optimum.report().encode())
+    if path := targets.get("results"):
+        write_bytes(path, optimum.workbook())
     return replace(optimum, written=targets)
 
 
@@ -300,3 +287,23 @@ def _with_goal_columns(source: SheetSource, goals: GoalOptions, given: dict[str,
     if sheet.plan is not None and not named:
         return load_sheet(source, **reading), given
     return sheet, given | widened
+
+
+def _checked_targets(
+    analysis: Analysis, named: Mapping[str, FileName | None], runs: int | None, overwrite: bool
+) -> dict[str, Path]:
+    """All are checked before any is written."""
+    targets = {option: Path(name) for option, name in named.items() if name is not None}
+    if "output" not in targets and (runs is not None or overwrite):
+        raise DoeplanError(
+            "--runs and --overwrite are for the confirmation sheet. Name it with -o, as in -o confirm.xlsx."
+        )
+    if runs is not None and (type(runs) is not int or not 1 <= runs <= MOST_RUNS):
+        raise DoeplanError(f"--runs takes a whole number from 1 to {MOST_RUNS}, not {runs!r:.60}.")
+    if len({path.resolve() for path in targets.values()}) < len(targets):
+        raise DoeplanError(f"{listing(f'--{option}' for option in targets)} name the same file. Give each its own.")
+    for option, path in targets.items():
+        check_target(path, *filter(None, [analysis.sheet.path]), overwrite=overwrite or option != "output")
+        if path.suffix.lower() not in SUFFIXES[option]:
+            raise DoeplanError(f"--{option} {path.name} should end in {SUFFIXES[option][0]}. Rename it.")
+    return targets

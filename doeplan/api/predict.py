@@ -13,7 +13,7 @@ from doeplan.api.assignments import Assignments, Names
 from doeplan.api.profile import Profile, Shown, analysis_of
 from doeplan.api.result import Result
 from doeplan.api.sheets import SheetSource
-from doeplan.findings.decisions.prediction import cautions, expectation, predictions_json, predictions_table
+from doeplan.findings.decisions.prediction import MODEL_TABLE, cautions, expectations, model_table, predictions_json
 from studyspec.arrays import Array
 from studyspec.errors import DoeplanError
 from studyspec.progress import Progress, silent
@@ -47,14 +47,20 @@ class Prediction(Result):
     def predictions(self) -> dict[str, Predicted]:
         return self.profile.predictions(self.point, self.noise)
 
+    @cached_property
+    def expected(self) -> dict[str, Predicted]:
+        """The predictions once the search is allowed for. A model that was not searched for needs no allowance."""
+        searched = any(response.settings.select != "none" for response in self.analysis.responses.values())
+        return self.profile.expected(self.point, self.noise) if searched else self.predictions
+
     @property
     def table(self) -> "pd.DataFrame":
         """A row for each response: the prediction, its standard error and both intervals."""
-        return self.tables()["Intervals"].set_index("Response")
+        return self.tables()[MODEL_TABLE].set_index("Response")
 
     @cached_property
     def _cautions(self) -> tuple[str, ...]:
-        return tuple(cautions(self.profile, self.point, self.predictions))
+        return tuple(cautions(self.profile, self.point, self.expected, self.predictions))
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -63,17 +69,18 @@ class Prediction(Result):
     def _json(self) -> Mapping[str, Any]:
         return {
             "responses": predictions_json(self.profile, self.predictions),
+            "expected": predictions_json(self.profile, self.expected),
             "settings": self.settings,
             "warnings": self.warnings,
         }
 
     def sections(self) -> list[Section]:
         text = [f"At {self.profile.phrase(self.settings)}:"] if self.settings else []
-        text += [expectation(self.profile, *item) for item in self.predictions.items()]
+        text += expectations(self.profile, self.expected, self.predictions)
         return [
             Section(title="Prediction", text=[*text, *self.remarks]),
             *([Section(title="Take care", text=self._cautions)] if self._cautions else []),
-            predictions_table(self.profile, self.predictions, "Intervals"),
+            model_table(self.profile, self.predictions, allowed_for=self.expected is not self.predictions),
             *self.analysis.sheet_sections(),
         ]
 
@@ -117,24 +124,13 @@ def predict(
     needed = {name for response in profile.fits for name in profile.used_by(response)}
     if missing := [name for name in profile.factors if name in needed and name not in given and name not in varying]:
         raise _missing(profile, missing)
-    require_levels(profile, given, "--at")
+    profile.require_levels(given, "--at")
     if averaged := [name for name in varying if name in needed]:
         remarks.append(f"The noise from {listing(averaged)} is averaged over, and widens the interval for one run.")
     if profile.runs.blocks:
-        remarks.append(f"This is the average over {listing(profile.runs.blocks)}.")
+        remarks.append(f"The prediction is the average over {listing(profile.runs.blocks)}.")
     point = np.array([given.get(name, np.nan) for name in profile.factors])
     return Prediction(profile=profile, point=point, noise=varying, remarks=tuple(remarks))
-
-
-def require_levels(profile: Profile, given: Mapping[str, float], option: str) -> None:
-    for column, (name, factor) in enumerate(profile.factors.items()):
-        if factor.categorical and name in given:
-            for response in profile.fits:
-                if given[name] not in profile.points_of(response)[:, column]:
-                    raise DoeplanError(
-                        f"{option} {name}={factor.shown(given[name])}: no run at that level has {response}. "
-                        "Choose another level, or name the other responses with --response."
-                    )
 
 
 def _complete_mixture(profile: Profile, given: dict[str, float]) -> Iterator[str]:

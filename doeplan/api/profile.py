@@ -10,6 +10,7 @@ import numpy as np
 
 from analysis.fit import Fit
 from analysis.profiler.levels import on_levels
+from analysis.profiler.outlook import outlook
 from analysis.profiler.prediction import Predicted, predict
 from analysis.profiler.studied import Studied, studied_region
 from doeplan.api.analyze import Analysis, analyze
@@ -50,6 +51,11 @@ class Profile:
         return {name: on_levels(response.fit, self.factors) for name, response in self.analysis.responses.items()}
 
     @cached_property
+    def outlooks(self) -> dict[str, Fit]:
+        """Fits that allow for the search and for a new block. What users are told to expect comes from these."""
+        return {name: on_levels(outlook(response), self.factors) for name, response in self.analysis.responses.items()}
+
+    @cached_property
     def runs(self) -> Runs:
         """Those that went into any fit."""
         runs = self.analysis.sheet.runs
@@ -82,6 +88,15 @@ class Profile:
         used = {name for term in self.fits[response].model.terms for name in term}
         return [name for name in self.factors if name in used]
 
+    def require_levels(self, given: Mapping[str, float], option: str) -> None:
+        for column, (name, factor) in enumerate(self.factors.items()):
+            for response in self.fits if factor.categorical and name in given else ():
+                if given[name] not in self.points_of(response)[:, column]:
+                    raise DoeplanError(
+                        f"{option} {name}={factor.shown(given[name])}: no run at that level has {response}. "
+                        "Choose another level, or name the other responses with --response."
+                    )
+
     def settings_in(self, given: Assignments | None, option: str) -> dict[str, float]:
         """Settings as the user gave them, checked, in the form that points hold."""
         settings = {}
@@ -108,6 +123,12 @@ class Profile:
         """Of every response at one point. A setting that no model needs may be NaN."""
         known = np.where(np.isnan(point), self.runs.points[0], point)
         return {name: predict(fit, known[None], noise) for name, fit in self.fits.items()}
+
+    def expected(self, point: Array, noise: tuple[str, ...]) -> dict[str, Predicted]:
+        """As `predictions`, by the outlooks. A factor that is NaN may be anywhere in its range."""
+        unset = [name for name, value in zip(self.factors, point.tolist(), strict=True) if math.isnan(value)]
+        known = np.where(np.isnan(point), self.runs.points[0], point)
+        return {name: predict(fit, known[None], [*noise, *unset]) for name, fit in self.outlooks.items()}
 
     def shown(self, point: Array, leaving: tuple[str, ...] = ()) -> Shown:
         settings = zip(self.factors.items(), point.tolist(), strict=True)

@@ -12,8 +12,10 @@ from doeplan.api.profile import Profile
 from doeplan.api.sheets import IN_MEMORY
 from doeplan.findings.analysis import tables
 from doeplan.findings.analysis.cautions import cautions
-from doeplan.findings.analysis.finding import finding, next_step
-from doeplan.findings.decisions.optimum import TRADEOFFS
+from doeplan.findings.analysis.finding import finding
+from doeplan.findings.analysis.next_step import next_step
+from doeplan.findings.decisions import optimum as wording
+from doeplan.findings.decisions.prediction import figure
 from doeplan.report import model_charts, profiler_chart, surface_charts
 from doeplan.report.live_steps import live_steps
 from doeplan.report.markup import render
@@ -31,7 +33,6 @@ NO_GOAL = (
     'give a response goal = "maximize", "minimize" or "target" in the study, or run doeplan optimize with '
     "--maximize, --minimize or --target and --report."
 )
-LEADING = ("Best settings", "Take care", "Settings", "Next step")  # of an optimum's sections
 OPENED = ("Rival models", "Distributions compared", "Aliases", "Unusual runs")  # of a response's further tables
 
 
@@ -40,9 +41,8 @@ def analysis_page(analysis: Analysis, optimum: Optimum | None = None) -> str:
     refusal = NO_GOAL
     try:
         optimum = optimum or (optimum_of(analysis) if has_goals(analysis) else None)
-        advice = optimum.sections(with_sheet=False) if optimum else []
     except DoeplanError as error:
-        optimum, advice, refusal = None, [], str(error)
+        optimum, refusal = None, str(error)
     view = Viewpoint(optimum.profile, optimum.settings, optimum.wanted) if optimum else Viewpoint(Profile(analysis))
     chapters = [_chapter(view, response) for response in analysis.responses.values()]
     said = {line for chapter in chapters if chapter.cautions for line in chapter.cautions.text}
@@ -56,12 +56,10 @@ def analysis_page(analysis: Analysis, optimum: Optimum | None = None) -> str:
         about=analysis.sheet_sections(),
         optimum=optimum,
         refusal=refusal,
-        advice={section.title: section for section in advice if section.title in LEADING},
-        more_advice=[section for section in advice if section.title not in (*LEADING, TRADEOFFS)],
-        tradeoffs=next((section for section in advice if section.title == TRADEOFFS), None),
+        advice=optimum and _advice(optimum),
         pareto=pareto_charts(optimum) if optimum else {},
         doubts=[line for line in (optimum.cautions if optimum else ()) if line not in said],
-        next_steps=_next_steps(analysis, advice),
+        next_steps=_next_steps(analysis, wording.next_step(optimum).text if optimum else ()),
         opened=OPENED,
         view=view,
         chapters=chapters,
@@ -77,6 +75,16 @@ def analysis_page(analysis: Analysis, optimum: Optimum | None = None) -> str:
             "geometry": profiler_chart.GEOMETRY | {"grid": surface_charts.GRID},
         },
     )
+
+
+def _advice(optimum: Optimum) -> dict[str, Any]:
+    return {
+        "expected": {name: figure(optimum.expected[name], optimum.predictions[name]) for name in optimum.goals},
+        "finding": wording.finding(optimum),
+        "settings": wording.settings_table(optimum),
+        "details": wording.details(optimum),
+        "tradeoffs": wording.tradeoffs(optimum),
+    }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,7 +161,7 @@ def _within(response: ResponseAnalysis, sections: Iterable[Section]) -> list[Sec
     return [replace(section, title=title[:1].upper() + title[1:]) for section, title in titled]
 
 
-def _next_steps(analysis: Analysis, advice: Sequence[Section]) -> list[str]:
+def _next_steps(analysis: Analysis, advice: Sequence[str]) -> list[str]:
     """What the models need comes before what the settings need. Advice that holds for all responses is given once."""
     owners: dict[str, list[str]] = {}
     for name, response in analysis.responses.items():
@@ -161,7 +169,7 @@ def _next_steps(analysis: Analysis, advice: Sequence[Section]) -> list[str]:
             if not (advice and "doeplan optimize" in line):
                 owners.setdefault(line, []).append(name)
     own = [line if len(of) == len(analysis.responses) else f"{listing(of)}: {line}" for line, of in owners.items()]
-    return [*own, *(line for section in advice if section.title == "Next step" for line in section.text)]
+    return [*own, *advice]
 
 
 def _profiler(view: Viewpoint) -> dict[str, Any]:

@@ -89,7 +89,7 @@ def comparison_charts(tradeoffs: Tradeoffs) -> dict[str, Chart]:
         symbol = SYMBOLS[place % len(SYMBOLS)]
         marker = {
             "color": PALETTE[place % len(PALETTE)],
-            "symbol": [symbol if tradeoffs.is_unbeaten(candidate) else f"{symbol}-open" for candidate in own],
+            "symbol": [symbol if candidate in tradeoffs.unbeaten else f"{symbol}-open" for candidate in own],
             "size": 11,
         }
         traces.append(

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import rq
-from scipy.special import logit, ndtri
+from scipy.special import logit, ndtri, stdtrit
 
+from analysis.families.logs import Exponentiated
 from analysis.fit import Fit
 from analysis.profiler.levels import on_levels
 from analysis.profiler.prediction import TAILS
@@ -17,7 +18,7 @@ from doeplan.findings.decisions.prediction import FAR
 from doeplan.report.model_charts import effects_chart
 from doeplan.report.residual_charts import Residuals
 from doeplan.report.viewpoint import Viewpoint
-from studyspec.arrays import Array
+from studyspec.arrays import Array, IntArray
 from studyspec.terms import Term
 
 Column = tuple[Term, int]  # a term, and the place among its own columns; the intercept's term is empty
@@ -79,6 +80,7 @@ def response_data(view: Viewpoint, residuals: Residuals, steps: Sequence[Respons
             **roots.of(fit.covariance[np.ix_(order, order)]),
             "far": FAR * np.sqrt(max(variances.max(), 0)),
             "scale": _scale(fit),
+            "plots": _whole_plots(fit, order),
             "arrays": {key: _offset(values) for key, values in residuals.arrays(found).items()},
             "effects": {"data": effects["data"]} | {key: effects["layout"][key] for key in ("yaxis", "annotations")},
         }
@@ -87,6 +89,7 @@ def response_data(view: Viewpoint, residuals: Residuals, steps: Sequence[Respons
         "chosen": chosen.step,
         "columns": [_parts(view, *column) for column in places],
         "roots": roots.packed,
+        "student": _student() if any(fit.variance_error for fit in fits) else None,
         "steps": [models[step] for step in sorted(models)],
     }
 
@@ -141,6 +144,22 @@ def _scale(fit: Fit) -> dict[str, Any]:
             share = mean / family.mean_factor / np.exp(np.sqrt(np.log(mean / probed) ** 2 - floor**2))
             probed = np.log(share) if family.link == "log" else logit(share)
     return {"link": family.link, "factor": family.mean_factor, "reach": -probed[0] / probe, "floor": floor[0]}
+
+
+def _whole_plots(fit: Fit, order: IntArray) -> dict[str, Any] | None:
+    """What gives each prediction its own degrees of freedom, as in `Fit.df_of`."""
+    if (error := fit.variance_error) is None:
+        return None
+    size, family = fit.covariance.diagonal().max(), fit.distribution
+    slope = error.slope[np.ix_(order, order)] * (2 - np.eye(len(order))) / size
+    logs = family.variance if isinstance(family, Exponentiated) else 0.0
+    return {"df": error.residual_df, "slope": _packed(slope[np.tril_indices(len(order))]), "size": size, "logs": logs}
+
+
+def _student() -> dict[str, Any]:
+    """The log of t's quantile against 1/df, along which it is nearly straight."""
+    inverses = np.linspace(0, 2, 1001)
+    return {"ends": inverses[[0, -1]], "logs": _packed(np.log(stdtrit(1 / np.maximum(inverses, 1e-12), TAILS[1])))}
 
 
 def _columns(fit: Fit) -> list[Column]:

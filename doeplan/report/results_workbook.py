@@ -5,20 +5,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from analysis.families.cox import Survival
 from analysis.families.distribution import FamilyDistribution
 from analysis.families.logs import Exponentiated
 from analysis.fit import Fit
 from analysis.normal import Normal
-from analysis.profiler.prediction import TAILS
 from analysis.profiler.studied import Studied
 from analysis.response import ResponseAnalysis
 from doeplan.api.analyze import Analysis
 from doeplan.api.optimize import Optimum, has_goals, optimum_of
 from doeplan.api.profile import Profile
 from doeplan.findings.analysis import tables
+from doeplan.findings.decisions.optimum import sections_of
 from doeplan.findings.decisions.prediction import cell, result_cell
 from studyspec.errors import DoeplanError
 from studyspec.region import Region
@@ -40,7 +39,7 @@ def results_workbook(analysis: Analysis, optimum: Optimum | None = None) -> byte
     findings = [section for name in analysis.responses for section in analysis.findings(name)]
     add_sections(book, "Findings", [*findings, *refusals, *analysis.sheet_sections()])
     if optimum is not None:
-        add_sections(book, "Best settings", optimum.sections(with_sheet=False))
+        add_sections(book, "Best settings", sections_of(optimum))
     points, studied = profile.runs.points, profile.studied
     central = points[
         np.square((points - points.mean(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-300)).sum(1).argmin()
@@ -77,11 +76,14 @@ def _equation(profile: Profile, name: str) -> Equation:
         times = np.unique(np.append(0, family.results.low))
         baseline = -np.log1p(-family.cdf(times[:-1], np.array(-20.0))) * math.exp(20), np.diff(times)
     average, one_run = _intervals(fit)
+    df, error = family.scatter.df if isinstance(family, FamilyDistribution) else fit.df, fit.variance_error
     return Equation(
         heading=profile.heading(name),
         model=fit.model,
         coefficients=fit.coefficients[:width],
         covariance=fit.covariance[:width, :width],
+        df=error.residual_df if error else df,
+        slope=error.slope[:width, :width] if error else None,
         link=family.link,
         scale=family.mean_factor,
         average=average,
@@ -95,18 +97,17 @@ def _equation(profile: Profile, name: str) -> Equation:
 def _intervals(fit: Fit) -> tuple[Interval | None, Interval | None]:
     """For the average and for one run, where the family has a closed form."""
     family, plots = fit.distribution, fit.variance_components.get("whole_plot", 0.0)
-    normal = family.logs if isinstance(family, Exponentiated) else family
-    df = family.scatter.df if isinstance(family, FamilyDistribution) else fit.df
-    average = Interval(multiplier=float(stdtrit(df, TAILS[1])), scale=family.mean_factor)
-    if not math.isfinite(average.multiplier) or isinstance(family, Survival):
+    average = Interval(scale=family.mean_factor)
+    if isinstance(family, Survival):
         return None, None
     if isinstance(family, FamilyDistribution):
         return replace(average, weight=family.scatter.inflation**2, scale_variance=family.factor_variance), None
     if isinstance(family, Exponentiated):
-        average = replace(average, extra=family.variance**2 / (2 * df))
-    if not isinstance(normal, Normal) or not math.isfinite(normal.sd + plots):
+        average, family = replace(average, per_df=family.variance**2 / 2), family.logs
+    if not isinstance(family, Normal) or not math.isfinite(family.sd + plots):
         return average, None
-    return average, Interval(multiplier=average.multiplier, extra=normal.sd**2 + plots)
+    slope = fit.variance_error.future_slope if fit.variance_error else 0.0
+    return average, Interval(extra=family.sd**2 + plots, extra_slope=slope)
 
 
 def _limits(region: Region, studied: Studied) -> Iterator[list[Limit]]:

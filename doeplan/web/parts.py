@@ -5,6 +5,7 @@ from dataclasses import replace
 from doeplan.api.compare import compare
 from doeplan.api.predict import predict
 from doeplan.api.read import Reading
+from doeplan.findings.decisions.optimum import free_factors, sections_of
 from doeplan.findings.planning.comparison import TABLE_TITLE
 from doeplan.web.answers import Answer
 from doeplan.web.rendering import render
@@ -15,7 +16,7 @@ from studyspec.study import Study
 
 
 def comparison(study: Study, options: Options, *, progress: Progress) -> Answer:
-    found = compare(study, progress=progress, **options)
+    found = compare(study, show_all=True, progress=progress, **options)
     data, sections = found.to_dict(), found.sections()
     html = render(
         "parts/comparison.html",
@@ -45,7 +46,7 @@ def design(moment: Moment, *, progress: Progress) -> Answer:
 
 def optimum(moment: Moment, options: Options, *, progress: Progress) -> Answer:
     found = best(moment, options, progress)
-    sections, free = found.sections(with_sheet=False), found.to_dict()["free"]
+    sections, free = sections_of(found), free_factors(found)
     html = render("parts/optimum.html", optimum=found, sections=sections, free=free, figures=found.figures())
     return Answer.json({"html": html, "trusted": found.trusted})
 

@@ -54,7 +54,7 @@ def confirmation_summary(optimum: "Optimum", path: Path) -> list[Section]:
     ]
     return [
         Section(title="Confirmation runs", text=text, code=judging_command(optimum, path)),
-        predictions_table(optimum.profile, optimum.predictions, "What to expect"),
+        predictions_table(optimum.profile, optimum.expected, "What to expect"),
     ]
 
 

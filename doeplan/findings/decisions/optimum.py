@@ -1,8 +1,8 @@
 """The best settings in sentences and tables."""
 
 import math
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,30 +10,60 @@ from analysis.candidates import unvaried
 from analysis.profiler.desirability import Goal
 from analysis.profiler.prediction import predict
 from doeplan.findings.decisions.confirmation_sheet import judging_command
-from doeplan.findings.decisions.prediction import cautions, cell, expectation, predictions_table
+from doeplan.findings.decisions.prediction import cautions, cell, expectations, model_table, predictions_json
 from studyspec.sections import Section, Value
 from studyspec.wording import listing, number, plain, quantity
 
 if TYPE_CHECKING:
     from doeplan.api.optimize import Optimum
 
-EXPECTED, TRADEOFFS = "What to expect there", "Tradeoffs"
 PLACES = {-1: "low", 1: "high"}
 
 
-def sections_of(optimum: "Optimum", about_sheet: list[Section]) -> list[Section]:
+def sections_of(optimum: "Optimum", about_sheet: Sequence[Section] = ()) -> list[Section]:
     sections = [
-        _finding(optimum),
+        finding(optimum),
         Section(title="Take care", text=optimum.cautions) if optimum.cautions else None,
-        _settings(optimum),
-        predictions_table(optimum.profile, optimum.predictions, EXPECTED),
-        _goals(optimum),
-        _noise(optimum),
-        _tradeoffs(optimum),
+        settings_table(optimum),
+        *details(optimum),
+        tradeoffs(optimum),
         *about_sheet,
-        _next_step(optimum),
+        next_step(optimum),
     ]
     return [section for section in sections if section]
+
+
+def details(optimum: "Optimum") -> list[Section]:
+    sections = [model_table(optimum.profile, optimum.predictions), _goals(optimum), _noise(optimum)]
+    return [section for section in sections if section]
+
+
+def json_of(optimum: "Optimum") -> dict[str, Any]:
+    edges, names = optimum.edges, list(optimum.profile.factors)
+    return {
+        "settings": optimum.settings,
+        "desirability": optimum.desirability,
+        "responses": predictions_json(optimum.profile, optimum.predictions),
+        "expected": predictions_json(optimum.profile, optimum.expected),
+        "pareto": [
+            {
+                "settings": row.settings,
+                "responses": {name: {"mean": mean} for name, mean in row.means.items()},
+                "noise_sd": row.spreads,
+                "desirability": row.desirability,
+                "recommended": row.recommended,
+            }
+            for row in optimum.pareto
+        ],
+        "trusted": optimum.trusted,
+        "limits_met": not optimum.missed,
+        "chance": optimum.chance,
+        "free": free_factors(optimum),
+        "edges": {names[column]: "high" if end > 0 else "low" for column, end in edges.ends.items()},
+        "explore": None if edges.beyond is None else optimum.profile.shown(edges.beyond, optimum.noise),
+        "noise_sd": {name: own.transmitted[0] for name, own in optimum.predictions.items() if optimum.noise},
+        "warnings": optimum.warnings,
+    }
 
 
 def free_factors(optimum: "Optimum") -> list[str]:
@@ -55,7 +85,7 @@ def objections(optimum: "Optimum") -> Iterator[str]:
             f"{listing(optimum.goals, 'or')}."
         )
     if missed := [name for name in optimum.missed if name in optimum.goals]:
-        yield f"No settings in the studied region meet all the limits{', with those fixed' * bool(optimum.fixed)}."
+        yield f"No settings in the studied region meet all the limits{', with those fixed' if optimum.fixed else ''}."
     for name, goal in optimum.goals.items():
         (low, high), (least, most) = goal.limits, optimum.best.reach[name]
         reach = f"it only ranges from {number(least)} to {number(most)}"
@@ -69,7 +99,7 @@ def objections(optimum: "Optimum") -> Iterator[str]:
 
 def cautions_of(optimum: "Optimum") -> Iterator[str]:
     point = np.where([name in optimum.noise for name in optimum.profile.factors], np.nan, optimum.point)
-    yield from cautions(optimum.profile, point, optimum.predictions)
+    yield from cautions(optimum.profile, point, optimum.expected, optimum.predictions)
     for name in optimum.muted:
         yield f"With no clear effect to go by, {name} is given next to no weight. A limit or --weight makes it count."
     if steady := [name for name in unvaried(optimum.profile.runs) if name in optimum.settings]:
@@ -79,20 +109,20 @@ def cautions_of(optimum: "Optimum") -> Iterator[str]:
             yield f"{name} is predicted outside its limits. It has no goal, so it was not steered: give it one."
 
 
-def _finding(optimum: "Optimum") -> Section:
+def finding(optimum: "Optimum") -> Section:
     profile, free = optimum.profile, free_factors(optimum)
     text = list(objections(optimum))
     if chosen := {name: value for name, value in optimum.settings.items() if name not in free}:
         nearest = any(name in optimum.goals for name in optimum.missed)
         opening = "A best guess, to be tested, is" if not optimum.trusted else "The nearest is" if nearest else "Set"
         text.append(f"{opening} {profile.phrase(chosen)}.")
-    text += [expectation(profile, *item) for item in optimum.predictions.items()]
+    text += expectations(profile, optimum.expected, optimum.predictions)
     if optimum.chance is not None:
         limits = "all the limits" if len(optimum.limits) > 1 else f"the limits of {listing(optimum.limits)}"
         text.append(f"The chance that one run meets {limits} is {_percent(optimum.chance)}.")
     if free and optimum.trusted:
         tied = dict(zip(profile.factors, optimum.best.search.space.tied, strict=True))
-        within = ", as far as the other settings allow" * any(bool(tied[name]) for name in free)
+        within = ", as far as the other settings allow" if any(tied[name] for name in free) else ""
         text.append(
             f"{listing(free)} showed no effect on {listing(optimum.goals, 'or')}: "
             f"set {'it' if len(free) == 1 else 'them'} for cost or convenience{within}."
@@ -100,7 +130,7 @@ def _finding(optimum: "Optimum") -> Section:
     return Section(title="Best settings", text=text)
 
 
-def _settings(optimum: "Optimum") -> Section:
+def settings_table(optimum: "Optimum") -> Section:
     profile, edges, free = optimum.profile, optimum.edges, free_factors(optimum)
     rows: list[list[Value]] = []
     for column, (name, factor) in enumerate(profile.factors.items()):
@@ -114,7 +144,8 @@ def _settings(optimum: "Optimum") -> Section:
             remarks = ["never varied"]
         else:
             remarks = [f"at its {PLACES[edges.ends[column]]} end"] if column in edges.ends else []
-            remarks += ["its effect is only possible"] * (name not in optimum.clear_factors and not factor.mixture)
+            if name not in optimum.clear_factors and not factor.mixture:
+                remarks.append("its effect is only possible")
         low, high = plain(profile.studied.low[column]), plain(profile.studied.high[column])
         levels = map(factor.shown, profile.studied.levels.get(column, ()))
         studied = listing(levels, "or", 4) if factor.categorical else f"{low} to {high}"
@@ -124,7 +155,9 @@ def _settings(optimum: "Optimum") -> Section:
 
 
 def _goals(optimum: "Optimum") -> Section:
-    columns = ["Response", "Goal", "0 at", "1 at", "Weight", "Desirability", *["Within limits"] * bool(optimum.limits)]
+    columns = ["Response", "Goal", "0 at", "1 at", "Weight", "Desirability"]
+    if optimum.limits:
+        columns.append("Within limits")
     rows = []
     for name, goal in optimum.goals.items():
         mean, chance = optimum.predictions[name].mean[0], optimum.chances.get(name, math.nan)
@@ -177,15 +210,15 @@ def _noise(optimum: "Optimum") -> Section | None:
     return Section(title="Steadiness against noise", text=text)
 
 
-def _tradeoffs(optimum: "Optimum") -> Section | None:
+def tradeoffs(optimum: "Optimum") -> Section | None:
     if not (front := optimum.pareto):
         return None
     if len(front) == 1:
-        return Section(title=TRADEOFFS, text=["The goals do not compete: the same settings are best for all of them."])
+        return Section(title="Tradeoffs", text=["The goals do not compete: the same settings are best for all."])
     profile, free = optimum.profile, free_factors(optimum)
     moving = [name for name in optimum.settings if name not in free and name not in optimum.fixed]
     return Section(
-        title=TRADEOFFS,
+        title="Tradeoffs",
         columns=(
             *map(profile.heading, [*moving, *front[0].means]),
             *map(_spread, front[0].spreads),
@@ -206,7 +239,7 @@ def _tradeoffs(optimum: "Optimum") -> Section | None:
     )
 
 
-def _next_step(optimum: "Optimum") -> Section:
+def next_step(optimum: "Optimum") -> Section:
     profile, edges, names = optimum.profile, optimum.edges, list(optimum.profile.factors)
     text = [f'The constraint "{constraint}" holds these settings back.' for constraint in edges.constraints]
     if tied := listing(names[column] for column in edges.unstudied):

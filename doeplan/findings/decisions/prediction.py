@@ -2,27 +2,48 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from analysis.families.ranges import as_typed
 from analysis.profiler.prediction import Predicted
 from analysis.response import ResponseAnalysis
 from doeplan.api.profile import Profile
 from studyspec.arrays import Array
 from studyspec.region import Region
+from studyspec.runs import Results
 from studyspec.sections import Section, Setting, Value
 from studyspec.wording import listing, number, plain
 
 UNSURE = "The model may not hold there."
+MODEL_TABLE = "The model's own intervals"
+NOTICEABLE = 0.5  # standard errors
 FAR = 1.5  # a standard error this many times the largest at any run marks a place that the runs do not support
 
 
-def expectation(profile: Profile, name: str, predicted: Predicted) -> str:
+def expectations(profile: Profile, expected: Mapping[str, Predicted], modelled: Mapping[str, Predicted]) -> list[str]:
+    """A sentence for each response, and one more where the chosen model promises something else."""
+    text = []
+    for name, own in expected.items():
+        text.append(_expectation(profile, name, own, figure(own, modelled[name])))
+        if figure(own, modelled[name]) != (alone := _rounded(float(modelled[name].mean[0]), own)):
+            text[-1] += f" The model alone says {alone}, which may owe something to chance."
+    return text
+
+
+def figure(expected: Predicted, modelled: Predicted) -> str:
+    """The one number to expect: the chosen model's, as the profiler shows it, unless that would mislead."""
+    apart = abs(expected.mean[0] - modelled.mean[0]) > NOTICEABLE * expected.std_error[0]
+    return _rounded(float((expected if apart else modelled).mean[0]), expected)
+
+
+def _expectation(profile: Profile, name: str, predicted: Predicted, value: str) -> str:
     response = profile.analysis.responses[name]
     results, unit = response.data.results, f" {response.spec.unit}" if response.spec.unit else ""
-    ends, width = predicted.prediction[0].tolist(), float(np.ptp(predicted.confidence))
-    value, low, high = (_rounded(figure, width) for figure in (float(predicted.mean[0]), *ends))
+    ends = predicted.prediction[0].tolist()
+    low, high = (_rounded(end, predicted) for end in ends)
     if response.fit.distribution.link == "logit" and (results.trials is not None or results.outcomes):
         unit = ""
         value += f', as a chance of "{results.outcomes[1]}"' if results.outcomes else ", as a share of the trials"
@@ -36,25 +57,32 @@ def expectation(profile: Profile, name: str, predicted: Predicted) -> str:
     return f"Expect {name} of about {value}{unit}; one run should give from {low} to {high}{unit}."
 
 
-def _rounded(value: float, width: float) -> str:
-    """To the second digit of the interval's `width`, but never to fewer than two digits of its own."""
+def _rounded(value: float, predicted: Predicted) -> str:
+    """To the second digit of the confidence interval's width, but never to fewer than two digits of its own."""
+    width = float(np.ptp(predicted.confidence))
     if not (0 < width < math.inf and 0 < abs(value) < math.inf):
         return number(value)
     digits = min(max(math.floor(math.log10(abs(value))) - math.floor(math.log10(width)) + 2, 2), 12)
     return number(float(f"{value:.{digits}g}"), digits)
 
 
-def cautions(profile: Profile, point: Array, predictions: Mapping[str, Predicted]) -> list[str]:
+def cautions(
+    profile: Profile, point: Array, expected: Mapping[str, Predicted], modelled: Mapping[str, Predicted]
+) -> list[str]:
     """Settings that are NaN in `point` were left open."""
     outside = list(extrapolation(profile, point))
     notes = []
-    for name, predicted in predictions.items():
+    for name, predicted in modelled.items():
         response = profile.analysis.responses[name]
         if not outside and _unsupported(profile, name, point):
             notes.append(f"No runs with {name} are near these settings, so its prediction is an extrapolation.")
-        if np.isnan(predicted.std_error[0]):
+        if np.isnan(expected[name].std_error[0]):
             notes.append(f"The model of {name} leaves nothing to measure the noise by, so there are no intervals.")
-        notes += [*_doubts(response), *_impossible(response, predicted), *response.fit.cautions]
+        notes += [
+            *_doubts(response),
+            *_impossible(response, predicted.mean, expected[name].prediction),
+            *response.fit.cautions,
+        ]
     return list(dict.fromkeys([*outside, *notes]))
 
 
@@ -111,25 +139,22 @@ def _doubts(response: ResponseAnalysis) -> Iterator[str]:
         )
     if overlooked := [response.label(term) for term in response.verdict.overlooked]:
         yield f"The model of {name} leaves out {listing(overlooked)}, which looks real. Add it with --force."
-    if response.aliasing.squares and (curvature := response.checks.curvature) and curvature.test.p_value < 0.05:
+    if response.aliasing.squares and response.checks.curved:
         yield (
             f"The centre points show that {name} curves, which this model cannot follow: predictions between the "
             "corners are off, and a peak may lie inside. Add axial runs with doeplan augment."
         )
 
 
-def _impossible(response: ResponseAnalysis, predicted: Predicted) -> list[str]:
+def _impossible(response: ResponseAnalysis, mean: Array, interval: Array) -> list[str]:
     """A prediction, or else the reach of its interval, where no result of this kind can lie."""
     if response.fit.distribution.link != "identity":
         return []
     from analysis.families.advice import range_advice
 
-    if (advice := range_advice(response.data, predicted.mean)) or not np.isfinite(predicted.prediction).all():
+    if (advice := range_advice(response.data, mean)) or not np.isfinite(interval).all():
         return advice
-    return [
-        text.replace(" predicts ", " lets one run reach ", 1)
-        for text in range_advice(response.data, predicted.prediction)
-    ]
+    return [text.replace(" predicts ", " lets one run reach ", 1) for text in range_advice(response.data, interval)]
 
 
 def cell(setting: str | float) -> Value:
@@ -138,15 +163,7 @@ def cell(setting: str | float) -> Value:
 
 def result_cell(low: float, high: float) -> Value:
     """A result as it is typed: 12.5, <1, >30 or 10..20."""
-    if low == high:
-        return Setting(low)
-    return (
-        f"<{plain(high)}"
-        if math.isinf(low)
-        else f">{plain(low)}"
-        if math.isinf(high)
-        else f"{plain(low)}..{plain(high)}"
-    )
+    return Setting(low) if low == high else as_typed(Results(np.array([low]), np.array([high])), 0)
 
 
 def predictions_json(profile: Profile, predictions: Mapping[str, Predicted]) -> dict[str, Any]:
@@ -168,3 +185,9 @@ def predictions_table(profile: Profile, predictions: Mapping[str, Predicted], ti
         ],
         hint="95% intervals: for the long-run average at these settings, and for the result of one new run.",
     )
+
+
+def model_table(profile: Profile, predictions: Mapping[str, Predicted], allowed_for: bool = True) -> Section:
+    table = predictions_table(profile, predictions, MODEL_TABLE)
+    more = " They take the chosen model as right. The sentences above allow for the search too: go by those."
+    return replace(table, hint=table.hint + more) if allowed_for else table

@@ -115,9 +115,9 @@ def test_chance_follows_students_t_and_the_correlation(analysis):
     optimum = doeplan.optimize(analysis, **GOALS, **limits, fix={"Time": 40, "Heat": 130})
     margins = {}
     for name, limit, sign in [("Yield", 83.3, 1), ("Haze", 5.0, -1)]:
-        predicted = optimum.predictions[name]
-        sd = np.ptp(predicted.prediction) / 2 / stats.t.ppf(0.975, 22)
-        margins[name] = stats.t.cdf(sign * (predicted.mean[0] - limit) / sd, 22)
+        predicted, df = optimum.expected[name], 26 - len(analysis.responses[name].clear_terms)
+        sd = np.ptp(predicted.prediction) / 2 / stats.t.ppf(0.975, df)
+        margins[name] = stats.t.cdf(sign * (predicted.mean[0] - limit) / sd, df)
     assert optimum.chances == pytest.approx(margins)
     correlation = -np.corrcoef([response.fit.residuals for response in analysis.responses.values()])[0, 1]
     both = stats.multivariate_normal(cov=[[1, correlation], [correlation, 1]]).cdf(stats.norm.ppf([*margins.values()]))
@@ -204,7 +204,7 @@ def test_average_of_new_runs_shows_a_shift_that_no_single_run_does(analysis):
     sd, error = analysis.to_dict()["responses"]["Yield"]["rmse"], predicted.std_error[0]
     new = [at | {"Yield": predicted.mean[0] + 1.8 * sd, "Haze": None}] * 6
     judged = doeplan.predict(analysis, confirm=new)
-    margin = stats.t.ppf(0.975, 22) * np.sqrt(error**2 + sd**2 / 6)
+    margin = stats.t.ppf(0.98, 22) * np.sqrt(error**2 + sd**2 / 6)  # single runs get the other 1%
     assert judged.agreements["Yield"].average.interval == pytest.approx(predicted.mean + np.array([-margin, margin]))
     assert set(judged.table.Remark) == {"within"} and judged.confirmed is False
 

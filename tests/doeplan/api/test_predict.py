@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from scipy import stats
 
 import doeplan
 from doeplan import DoeplanError
@@ -149,14 +150,17 @@ def test_level_without_results_leaves_the_others_right(table):
         doeplan.predict(analysis, {"Heat": 150, "Supplier": "North"})
 
 
-def test_prediction_interval_holds_the_whole_plot_variance():
-    rng, plot = np.random.default_rng(2), np.repeat(np.arange(8), 4)
-    table = {"Plot": plot, "A": plot % 2, "B": [0, 1] * 16, "Y": 4 * rng.normal(size=8)[plot] + rng.normal(size=32)}
-    analysis = doeplan.analyze(table, response="Y", whole_plot="Plot", model="main", select="none")
-    found = doeplan.predict(analysis, {"A": 1, "B": 1}).predictions["Y"]
-    variances = sum(analysis.to_dict()["responses"]["Y"]["variance_components"].values())
-    ratio = np.ptp(found.prediction) / np.ptp(found.confidence)
-    assert ratio**2 == pytest.approx(1 + variances / found.std_error[0] ** 2)
+def test_whole_plots_give_each_interval_its_own_degrees_of_freedom():
+    # R: m = lmerTest::lmer(Y ~ A + B + (1|P), d); contest1D(m, c(1, 1, 0.5), confint = TRUE)
+    plot, results = np.repeat(np.arange(6), 2), [11, 14, 19, 25, 15, 16, 24, 27, 8, 13, 18, 21]
+    table = {"P": plot, "A": 2 * (plot % 2) - 1, "B": [-1, 1] * 6, "Y": results}
+    options = {"response": "Y", "whole_plot": "P", "model": "main", "select": "none"}
+    found = doeplan.predict(table, {"A": 1, "B": 0.5}, **options).predictions["Y"]
+    assert found.confidence[0] == pytest.approx([18.772977, 27.64369], rel=1e-5)
+    # A new run in a new plot, from the mean squares between plots (4 df) and within them (5 df).
+    parts = np.array([(2 * 6.933334 + 1.55) * (2 / 12 + 1 / 2), 1.55 * (0.25 / 12 + 1 / 2)])
+    margin = stats.t.ppf(0.975, parts.sum() ** 2 / (parts**2 / [4, 5]).sum()) * np.sqrt(parts.sum())
+    assert np.ptp(found.prediction) / 2 == pytest.approx(margin, rel=1e-4)
 
 
 @pytest.mark.parametrize("distribution", ["normal", "gamma"])

@@ -32,6 +32,7 @@ CASES = {
     "last level": (EXACT | {"factor": "Tool"}, {"Tool": "a*"}),
     "transformed": (PLAIN | {"transform": "Dose=log"}, AT),
     "whole plots": (PLAIN | {"whole_plot": "Plot"}, AT),
+    "lognormal in whole plots": (PLAIN | {"whole_plot": "Plot", "distribution": "lognormal"}, AT),
     "lognormal": (PLAIN | {"distribution": "lognormal"}, AT),
     "weibull": (PLAIN | {"distribution": "weibull"}, AT),
     "cox": (PLAIN | {"distribution": "cox"}, AT),

@@ -35,6 +35,9 @@ def analysis_under(family, **options):
     rng = np.random.default_rng(3)
     table = pd.DataFrame({"Dose": rng.choice([1, 10, 100], 48), "Age": rng.choice([20, 30, 40], 48)})
     table["Y"] = FAMILIES[family](np.log10(table.Dose.to_numpy()) - 1 + (table.Age.to_numpy() - 30) / 20, rng)
+    if "whole_plot" in options:
+        table["Plot"] = table.Dose * 10 + rng.choice(3, 48)
+        table["Y"] *= 1 + (1e-6 if family == "normal" else 0.5) * np.sin(table.Plot)
     if "binomial" in family:
         table, options = table.assign(n=20), options | {"trials": "n"}
     return doeplan.analyze(table, response="Y", distribution=family, transform="Dose=log", **options)
@@ -229,7 +232,11 @@ def calculator(browser):
 
 @pytest.mark.parametrize(
     ("family", "options"),
-    [*((family, {}) for family in FAMILIES), *(("normal", {"select": search}) for search in ("backward", "lasso"))],
+    [
+        *((family, {}) for family in FAMILIES),
+        *(("normal", {"select": search}) for search in ("backward", "lasso")),
+        *((family, {"whole_plot": "Plot"}) for family in ("normal", "lognormal")),
+    ],
 )
 def test_every_family_and_step_predicts_as_python_does(calculator, family, options):
     analysis = analysis_under(family, **options)
