@@ -1,5 +1,6 @@
 """`doeplan serve`: the web app and its HTTP API."""
 
+import gc
 import os
 import secrets
 import socket
@@ -59,6 +60,7 @@ class Server(Result):
 
     def wait(self) -> None:
         """Serves until Ctrl+C."""
+        gc.freeze()  # else each full collection would sweep all the loaded libraries, and hold up entry
         with self, suppress(KeyboardInterrupt):
             while self._thread.is_alive():
                 self._thread.join(0.5)  # on Windows, a wait without end would not notice Ctrl+C

@@ -15,6 +15,7 @@ from doeplan.web.jobs import Jobs
 from doeplan.web.refusals import Refusal
 from doeplan.web.responses import refusal_response
 from doeplan.web.routes import findings, jobs, pages, results, studies
+from doeplan.web.scribe import Scribe
 from doeplan.web.store import Store
 from studyspec.errors import DoeplanError
 
@@ -30,8 +31,8 @@ class App(FastAPI):
         super().__init__(
             title="doeplan", version=version("doeplan"), description=DESCRIPTION, docs_url=None, redoc_url=None
         )
-        self.state.store, self.state.jobs = store, workers
-        for module in (studies, results, findings, jobs, pages):
+        self.state.store, self.state.scribe, self.state.jobs = store, Scribe(store), workers
+        for module in (results, studies, findings, jobs, pages):
             self.include_router(module.router)
         for kind in (Refusal, DoeplanError, HTTPException, RequestValidationError):
             self.add_exception_handler(kind, _refuse)

@@ -98,7 +98,7 @@ class Guard:
 
     def _admit(self, request: Request) -> Response | None:
         """A link with the token trades it for a cookie, and leaves it out of the address bar."""
-        if self.token is None:
+        if self.token is None or request.scope["path"].startswith("/static/"):  # the page that asks needs its style
             return None
         cookie = f"doeplan-{(request.scope.get('server') or ('', 0))[1]}"  # browsers share cookies between ports
         if request.scope["path"] == "/" and self._is_token(request.query_params.get("token", "")):

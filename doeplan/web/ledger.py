@@ -161,11 +161,15 @@ class Ledger:
         check_size(len(self.table))
         slots = {self.blank.slots[cell.header] for cell in edits}
         results = [slot.header for slot in slots if slot.role is Role.RESPONSE]
-        entries = {entries[header] for entries in self.table.values() for header in results}
+        texts = [text for entries in self.table.values() for header in results if type(text := entries[header]) is str]
         if (
             any(cell.row not in self.blank.table for cell in edits)
             or any(slot.role in GROUPINGS for slot in slots)
             or self.blank.of_role(Role.TRIALS)
-            or any(isinstance(entry, str) and entry[0] not in "<>" and ".." not in entry for entry in entries)
+            or any(text[0] not in "<>" and ".." not in text for text in texts)
         ):
-            _ = self.sheet
+            self.check_readable()
+
+    def check_readable(self) -> None:
+        if len(self.sheet.runs) < len(self.table):
+            raise DoeplanError("That would leave a run without its settings. Give them all, or clear the whole run.")

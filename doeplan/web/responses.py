@@ -22,7 +22,8 @@ def response_of(answer: Answer, status: int = HTTPStatus.OK) -> Response:
 def refusal_response(request: Request, error: BaseException) -> Response:
     """JSON, but a page for someone who followed a link."""
     refusal, accepted = Refusal.of(error), request.headers.get("accept", "")
-    if request.method == "GET" and accepted.startswith("text/html"):
+    in_browser = "upgrade-insecure-requests" in request.headers or not request.scope["path"].startswith("/api/")
+    if request.method == "GET" and accepted.startswith("text/html") and in_browser:
         return HTMLResponse(render("refusal.html", refusal=refusal), refusal.status)
     body = refusal.to_dict()
     if "x-doeplan-page" in request.headers:

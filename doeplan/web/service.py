@@ -11,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from doeplan.web.answers import Answer
 from doeplan.web.jobs import Call, Jobs, Lane
 from doeplan.web.responses import job_response
+from doeplan.web.scribe import Scribe
 from doeplan.web.store import LATEST, About, Store
 from doeplan.web.tasks import Moment, Planned
 
@@ -19,6 +20,7 @@ from doeplan.web.tasks import Moment, Planned
 class Service:
     request: Request
     store: Store
+    scribe: Scribe
     jobs: Jobs
 
     async def moment(self, study: str, revision: int | None = None) -> Moment:
@@ -47,7 +49,7 @@ class Service:
 
 
 async def _service(request: Request) -> Service:
-    return Service(request, request.app.state.store, request.app.state.jobs)
+    return Service(request, request.app.state.store, request.app.state.scribe, request.app.state.jobs)
 
 
 Served = Annotated[Service, Depends(_service)]

@@ -7,7 +7,7 @@ import json
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -221,6 +221,19 @@ class Store:
                 revision = self._log(before, made, source, undoes)
             return self._remember(replace(after, revision=revision))
 
+    def together(self, entries: Sequence[Callable[[], Any]]) -> list[Any]:
+        """What each of these calls of `record` returns or raises. A failure of the database undoes them all."""
+        outcomes = []
+        with self._writing():
+            for entry in entries:
+                try:
+                    outcomes.append(entry())
+                except sqlite3.Error:
+                    raise
+                except Exception as error:
+                    outcomes.append(error)
+        return outcomes
+
     def undo(self, study: str, revision: int, source: str, only: int | None = None) -> Ledger:
         """Puts back what an event replaced, or `only` one of its changes, as a further event."""
         changes = [change for change in self.changes(study, revision - 1, revision) if only in (None, change.id)]
@@ -284,9 +297,19 @@ class Store:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        with self._lock, self._db:  # the connection commits, or rolls back
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
+        """All or nothing. Within another such block, it reaches the disk when that one ends."""
+        with self._lock:
+            inner = self._db.in_transaction
+            self._db.execute("SAVEPOINT part" if inner else "BEGIN IMMEDIATE")
+            try:
+                yield
+                self._db.execute("RELEASE part" if inner else "COMMIT")
+            except BaseException as error:
+                if self._db.in_transaction:
+                    self._db.execute("ROLLBACK TO part" if inner else "ROLLBACK")
+                if isinstance(error, sqlite3.Error):
+                    self._latest.clear()
+                raise
 
     def _all(self, query: str, *values: object) -> list[Any]:
         with self._lock:

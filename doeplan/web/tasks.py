@@ -75,7 +75,7 @@ class Planned:
         edits = empty.differences(table_of(plan.runs if actual is None else actual))
         edits = {cell: value for cell, value in edits.items() if cell.header in empty.blank.slots}
         if edits:
-            _ = empty.edited(edits.items()).sheet  # what is stored must be readable
+            empty.edited(edits.items()).check_readable()
         return cls(empty.blank, edits, answer or {})
 
 

@@ -23,6 +23,7 @@ _ON_A_PAGE = [
     (r" To go on without a factor or a response, name the others with --factor or --response\.", ""),
     (r"give the decimal mark with --decimal comma or --decimal point", "choose the Decimal mark"),
     (r" Fill them in, and save it\.", " Enter them at the bench, or upload the filled workbook."),
+    (r"(?:^|(?<= ))--(low|high|target|weight|fix|exclude)(?=:? )", r"\1"),
     (r", which --json lists", ""),
     (r"(?<= )--force(?= )", "Keep terms:"),
     (r"(?<= )--focus", "Go on only with"),

@@ -38,7 +38,7 @@ async def record_one_run(service: Served, id: str, run: int, choices: Annotated[
         ledger = service.store.record(id, edits, choices.source, choices.revision)
         return {"run": run, "repeat": row.repeat, "entries": ledger.table.get(row), "revision": ledger.revision}
 
-    return response_of(Answer.json(await run_in_threadpool(record)))
+    return response_of(Answer.json(await service.scribe.write(record)))
 
 
 @router.patch("/runs", openapi_extra=schema.body(CellEntries))

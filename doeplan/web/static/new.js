@@ -74,12 +74,14 @@ function fieldAt(place) {
 }
 
 function showFaults(error, status = $("#status")) {
-  const elsewhere = error.problems.filter(({ place, message }) => {
+  const [, key] = error.message.match(/^(design\.\w+|constraints|disallowed):/) ?? [];
+  const problems = key && !error.problems.length ? [{ place: key, message: error.message }] : error.problems;
+  const elsewhere = problems.filter(({ place, message }) => {
     const field = fieldAt(place);
     if (field) markField(field, message.replace(`${place}: `, ""));
     return !field;
   });
-  showRefusal(status, { ...error, message: error.message, problems: elsewhere });
+  showRefusal(status, { ...error, message: error.message.replace(`${key}: `, ""), problems: elsewhere });
   $("[aria-invalid]", form)?.focus();
   $("[aria-invalid]", form)?.scrollIntoView({ block: "center" });
 }

@@ -2,7 +2,7 @@
 import { $, $$, api, carryChoices, loadPart, make, revision, slowJson, study } from "./common.js";
 
 const GOALS = ["maximize", "minimize", "target", "low", "high", "weight", "fix"];
-const MODEL = { exclude: "leaving out run", distribution: "family", select: "search", force: "keeping" };
+const MODEL = { exclude: "leaving out run", distribution: "family", select: "search", force: "keeping", response: "only" };
 const chosen = () => new URLSearchParams(location.search);
 const numbers = $$("#goals [name]:not([name=goal])");
 const nameOf = (field) => {

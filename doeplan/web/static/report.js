@@ -1,7 +1,7 @@
 // The report, in a frame of its own, under the choices that make it.
 import { $, $$, api, carryChoices, download, make, slowly, words } from "./common.js";
 
-const LISTS = { exclude: (text) => text.split(/[\s,;]+/).filter(Boolean), force: words };
+const LISTS = { exclude: (text) => text.split(/[\s,;]+/).filter(Boolean), force: words, response: words };
 const [form, frame] = [$("#choices"), $("#report")];
 const fields = $$("[name]", form);
 

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 import pytest
 
 import doeplan
+from doeplan.api.example import EXAMPLES
 
 
 def test_the_loop_gives_the_json_of_the_commands(study, spec, tmp_path):
@@ -178,6 +179,17 @@ def test_confirmation_runs_are_a_study_at_the_best_settings(study, study_with, c
     assert (runs.column("Temperature"), runs.column("Time")) == ([180] * 3, [2] * 3)
     runs.upload(runs.download().enter(1, Yield=68.05)).raise_for_status()
     assert "Yield is confirmed" in client.get(f"/parts/{runs.id}/verdict").json()["html"]
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_each_example_opens_and_its_pages_name_no_command(client, name):
+    assert f'data-example="{name}"' in client.get("/").text
+    study = client.post(f"/api/examples/{name}").json()["id"]
+    report = client.get(f"/api/studies/{study}/report").raise_for_status().text
+    parts = [client.get(f"/parts/{study}/{part}").json()["html"] for part in ("design", "optimum")]
+    words = re.sub(r"<(script|style).*?</\1>|<.*?>", " ", " ".join([report, *parts]), flags=re.S)
+    assert "Recommended settings" in words
+    assert re.findall(r".{40}(?:doeplan (?:augment|optimize|analyze|compare|evaluate|read)| --\w).{20}", words) == []
 
 
 def test_the_schema_describes_the_bodies(client):

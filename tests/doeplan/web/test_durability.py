@@ -66,10 +66,11 @@ def test_acknowledged_results_survive_a_kill_and_no_worker_does(tmp_path, plan, 
 def test_people_entering_at_once_all_succeed(study):
     sheet = study.download().enter(16, Yield=16, Impurity=16).saved()
     entries = [(run, {name: run}) for run in range(1, 16) for name in ("Yield", "Impurity")]
+    entries.insert(15, (1, {"Yield": "a slip, which must not take the others with it"}))
     with ThreadPoolExecutor(31) as pool:
         upload = pool.submit(study.upload, sheet)
         answers = list(pool.map(lambda entry: study.enter(entry[0], **entry[1]), entries))
-    assert {answer.status_code for answer in [*answers, upload.result()]} == {200}
+    assert [answer.status_code for answer in [*answers, upload.result()]] == [200] * 15 + [422] + [200] * 16
     assert study.column() == study.column("Impurity") == list(range(1, 17))
 
 
@@ -78,6 +79,16 @@ def test_of_those_who_race_for_one_cell_only_one_wins(study):
     with ThreadPoolExecutor(10) as pool:
         statuses = list(pool.map(lambda value: study.enter(1, seen, Yield=value).status_code, range(10)))
     assert (sorted(statuses), study.column()[0]) == ([200] + [409] * 9, statuses.index(200))
+
+
+def test_a_save_that_the_disk_refuses_is_not_acknowledged(study, server):
+    with closing(sqlite3.connect(server.folder / "doeplan.sqlite3", isolation_level=None)) as database:
+        database.execute("CREATE TRIGGER full BEFORE INSERT ON changes BEGIN SELECT RAISE(FAIL, 'disk is full'); END")
+        answer = study.enter(1, Yield=10)
+        database.execute("DROP TRIGGER full")
+    assert (answer.status_code, "disk is full" in answer.json()["message"]) == (424, True)
+    assert study.enter(2, Yield=20).is_success
+    assert (study.column()[:2], len(study.get("/history")["events"])) == ([None, 20], 2)
 
 
 def test_a_backup_restores_and_later_sheets_replace_nothing_in_it(study, study_with, client, tmp_path):

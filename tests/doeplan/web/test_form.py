@@ -28,8 +28,13 @@ EVERYTHING = {
     },
     "responses": {"Gloss": {"goal": "target", "target": 0, "low": -1, "weight": 2, "measurements": 3}, "Other": {}},
     "design": {
-        "type": "optimal", "runs": 30, "alpha": 1.5, "inscribed": False, "center_points": 0,
-        "generators": ["E = A*B"], "fixed_runs": [{"Temperature": 150, "Lot": "007"}],
+        "type": "optimal",
+        "runs": 30,
+        "alpha": 1.5,
+        "inscribed": False,
+        "center_points": 0,
+        "generators": ["E = A*B"],
+        "fixed_runs": [{"Temperature": 150, "Lot": "007"}],
     },
 }
 
