@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, cast
+from typing import TYPE_CHECKING, Any, Literal, Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from studyspec.arrays import Array
 from studyspec.model import Model
 from studyspec.runs import Results
 from studyspec.terms import Term
+
+if TYPE_CHECKING:
+    from analysis.searches.path import Step
 
 Link = Literal["identity", "log", "logit"]
 
@@ -112,6 +115,7 @@ class Fit:
     sure_residuals: Array | None = None  # where those are randomized: the nearest to 0 that each result allows
     variance_components: Mapping[str, float] = field(default_factory=dict)
     variance_error: VarianceError | None = None
+    overdispersion: float = 1.0  # the variance beyond what the family allows, which `covariance` leaves out
     cautions: tuple[str, ...] = ()
 
     def df_of(self, weights: Array, *, future: bool = False) -> Array:
@@ -152,4 +156,22 @@ class Fitter(Protocol):
     def tests(self, terms: Sequence[Term]) -> dict[str, TermTest]:
         """Type III tests of each blocking and each term, by name."""
 
+    def calibrated_tests(self, terms: Sequence[Term]) -> dict[str, TermTest]:
+        """The same as F tests that hold in small studies, where a likelihood ratio is too eager. For the verdict."""
+
+    def calibrated_log_p(self, terms: Sequence[Term], smaller: Sequence["Step"]) -> Array:
+        """ln p of such a test for dropping from `terms` to each of these scored models."""
+
     def fit(self, terms: Sequence[Term]) -> Fit: ...
+
+
+@runtime_checkable
+class OnLogs(Protocol):
+    """A fitter that is another one on the logarithms of the results, as for an uncensored lognormal."""
+
+    logs: Fitter
+
+
+def plain_fitter(fitter: Fitter) -> Fitter:
+    """One that ranks and tests models alike, by least squares where that is possible."""
+    return fitter.logs if isinstance(fitter, OnLogs) else fitter

@@ -1,5 +1,6 @@
 """The analysis of one response: its path, the model at one step of it, and all that follows. Costly parts are lazy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -7,9 +8,9 @@ from typing import TYPE_CHECKING
 from analysis.candidates import blending_terms, chains_of, dataset_for, inseparable_squares
 from analysis.dataset import Dataset
 from analysis.fit import Fit, Fitter, TermTest
-from analysis.inference.blending import blending_p_values
 from analysis.inference.checks import Checks
 from analysis.inference.coefficients import Coefficient, coded_coefficients, natural_coefficients
+from analysis.inference.mixture import own_p_values, process_terms
 from analysis.inference.verdict import LEVEL, Verdict, holm, judge
 from analysis.linear.least_squares import LeastSquares
 from analysis.searches.criteria import Ranking
@@ -71,6 +72,11 @@ class ResponseAnalysis:
                 "Give one of those to --step."
             )
         return self if step == self.step else replace(self, step=step)
+
+    def smallest_step_with(self, terms: Sequence[Term]) -> int:
+        """The present step if none holds them all."""
+        holding = [index for index, step in enumerate(self.path) if set(terms) <= set(step.terms)]
+        return min(holding, key=lambda index: len(self.path[index].terms), default=self.step)
 
     @property
     def data(self) -> Dataset:
@@ -152,38 +158,49 @@ class ResponseAnalysis:
 
     @cached_property
     def verdict(self) -> Verdict:
-        blending = [term for term in self.selection.rules.forced if term in blending_terms(self.data.runs)]
-        terms = self._refittable_terms()
-        if self.aliasing.squares and not set(self.aliasing.squares) & set(terms):
-            terms = self.curved_fitter.data.with_candidates([*terms, self.aliasing.squares[0]]).estimable()
-        level = LEVEL / 2 if blending else LEVEL  # the other half is for the components' own effects
-        found = judge(self.curved_fitter, terms, searched=self.settings.select != "none", fixed=blending, level=level)
-        clear = set(found.clear)
-        if blending:
-            standing = [*blending, *found.clear, *found.overlooked, *found.contested]
-            clear |= holm(blending_p_values(self.curved_fitter.fit(standing)), level)
+        fitter, squares, blending = self.wide_fitter, self.aliasing.squares, self._blending
+        fixed = fitter.data.with_candidates([*blending, *process_terms(self.data)]).estimable() if blending else ()
+        process = fixed[len(blending) :]
+        terms = self._refittable(fixed) if self.penalized or process else self.terms
+        if squares and not set(squares) & set(terms):
+            terms = fitter.data.with_candidates([*terms, squares[0]]).estimable()
+        level = LEVEL / 2 if fixed else LEVEL  # the other half is for a mixture's own effects
+        searched = self.settings.select != "none" or bool(process)
+        found = judge(fitter, terms, searched=searched, fixed=fixed, level=level, chains=self.aliasing.chains)
+        real = set(found.real) - set(squares)
+        if fixed:
+            real |= holm(own_p_values(fitter, [*fixed, *found.real, *found.contested], process), level)
+        held = {name for term in self.terms for name in term}
+        outside = [term for term in (*process, *found.real) if term in real and term not in self.terms]
         return Verdict(
-            clear=tuple(term for term in self.terms if term in clear and term not in self.aliasing.squares),
-            overlooked=tuple(t for t in found.overlooked if t not in self.aliasing.squares and t not in self.terms),
-            contested={term: rivals for term, rivals in found.contested.items() if term not in self.aliasing.squares},
+            clear=tuple(term for term in self.terms if term in real),
+            overlooked=tuple(term for term in outside if term not in process or term[0] not in held),
+            process=tuple(term for term in outside if term in process and term[0] in held),
+            contested={term: rivals for term, rivals in found.contested.items() if term not in squares},
+            likely=tuple(term for term in found.likely if term not in squares),
         )
 
     @cached_property
-    def curved_fitter(self) -> Fitter:
-        """The fitter with curvature among its candidates, so that curvature is not taken for noise."""
-        squares, candidates = self.aliasing.squares, self.data.candidates.terms
-        if not squares or squares[0] in candidates:
-            return self.fitter
-        return self.selection.fitter_on(self.data.with_candidates([*candidates, squares[0]]))
+    def wide_fitter(self) -> Fitter:
+        """With the effects that the candidates cannot name, so that they are not taken for noise or for other terms:
+        curvature in a two-level design, and a process factor's plain effect on a mixture."""
+        candidates = self.data.candidates.terms
+        wide = dict.fromkeys([*candidates, *self.aliasing.squares[:1], *process_terms(self.data)])
+        return (
+            self.fitter if len(wide) == len(candidates) else self.selection.fitter_on(self.data.with_candidates(wide))
+        )
 
-    def _refittable_terms(self) -> tuple[Term, ...]:
-        """A penalized model may hold aliased terms, or more than there are runs. A forward search thins those."""
-        if not self.penalized:
-            return self.terms
-        own = self.data.with_candidates(dict.fromkeys([*self.selection.rules.forced, *self.terms]))
+    @property
+    def _blending(self) -> list[Term]:
+        return [term for term in self.selection.rules.forced if term in blending_terms(self.data.runs)]
+
+    def _refittable(self, fixed: Sequence[Term]) -> tuple[Term, ...]:
+        """The model's terms beside `fixed`. Where they are aliased or too many, a forward search thins them."""
+        start = self.data.with_candidates(dict.fromkeys([*fixed, *self.selection.rules.forced])).estimable()
+        own = self.data.with_candidates(dict.fromkeys([*start, *self.terms]))
         if len(own.estimable()) == len(own.candidates.terms) and own.candidates.width <= len(own) / 2:
             return own.candidates.terms
-        path = additions(self.selection.fitter_on(own), Rules(heredity="none"), self.selection.rules.forced)
+        path = additions(self.selection.fitter_on(own), Rules(heredity="none"), start)
         return min(path, key=lambda step: step.score.aicc).terms
 
 
@@ -205,12 +222,14 @@ def _select(data: Dataset, settings: Settings, progress: Progress) -> tuple[Sele
 
 
 def _with_clear_effects(found: ResponseAnalysis) -> ResponseAnalysis:
-    """AICc counts blocks against a small study, and takes unmodelled curvature for noise. Either can make it drop a
-    clear effect, so unless the user named a criterion the path is followed on until the clear effects are in."""
+    """AICc is harsh on few runs, counts blocks against a study, and takes curvature for noise where the squares are
+    kept out. So it can drop a clear effect. Unless a criterion is named, the path is then followed until they are in:
+    for planned runs, and for any table from whose default model the squares were taken."""
     settings = found.settings
-    hampered = (settings.model is None and found.aliasing.squares) or (settings.planned and found.data.nuisance)
-    if not hampered or settings.criterion or settings.select not in STEPPING or not found.verdict.overlooked:
+    applies = settings.planned is not None or (settings.model is None and found.aliasing.squares)
+    if not applies or settings.criterion or settings.select not in STEPPING:
         return found
-    wanted = {*found.clear_terms, *found.verdict.overlooked}
-    holding = [index for index, step in enumerate(found.path) if wanted <= set(step.terms)]
-    return found.at_step(min(holding, key=lambda index: len(found.path[index].terms), default=found.step))
+    verdict = found.verdict
+    return (
+        found.at_step(found.smallest_step_with([*verdict.clear, *verdict.overlooked])) if verdict.overlooked else found
+    )

@@ -7,7 +7,7 @@ from typing import cast
 
 from analysis.candidates import forced_terms
 from analysis.dataset import Dataset
-from analysis.fit import Fitter, Score
+from analysis.fit import Fitter, Score, plain_fitter
 from analysis.linear.least_squares import LeastSquares
 from analysis.searches.criteria import INFORMATION, LABELS, Ranking, by_least, by_p_value, mallows_cp
 from analysis.searches.path import Heredity, Rules, Search, Step
@@ -98,7 +98,7 @@ class Selection:
         """A rough forecast for a whole stepping path: least squares updates, and the others refit each candidate."""
         n, width = len(self.data), self.data.candidates.width
         steps, repeats = min(n, width), 1 + FOLDS * (self.settings.criterion == "cv")
-        updating = isinstance(getattr(self.fitter, "logs", self.fitter), LeastSquares)
+        updating = isinstance(plain_fitter(self.fitter), LeastSquares)
         return repeats * width * steps**2 * (2e-9 if updating else 5e-11 * n * steps)
 
     @property

@@ -172,6 +172,7 @@ class FamilyFitter(NewtonFitter):
             residuals=residuals,
             sure_residuals=sure,
             leverage=leverage,
+            overdispersion=scatter.inflation**2,
             cautions=tuple(self._cautions(solved, scatter)),
         )
 

@@ -13,6 +13,7 @@ from analysis.fit import Fit, Fitter, Link, Score, TermTest
 from analysis.likelihood.models import quietly
 from analysis.linear.least_squares import LeastSquares
 from analysis.normal import Normal
+from analysis.searches.path import Step
 from studyspec.arrays import Array
 from studyspec.runs import Results
 from studyspec.terms import Term
@@ -82,6 +83,12 @@ class LogFitter:
 
     def tests(self, terms: Sequence[Term]) -> dict[str, TermTest]:
         return self.logs.tests(terms)
+
+    def calibrated_tests(self, terms: Sequence[Term]) -> dict[str, TermTest]:
+        return self.logs.calibrated_tests(terms)
+
+    def calibrated_log_p(self, terms: Sequence[Term], smaller: Sequence[Step]) -> Array:
+        return self.logs.calibrated_log_p(terms, [replace(step, score=self.logs.score(step.terms)) for step in smaller])
 
     def fit(self, terms: Sequence[Term]) -> Fit:
         fit = self.logs.fit(terms)

@@ -8,7 +8,6 @@ import numpy as np
 
 from analysis.dataset import Dataset
 from analysis.fit import Fit, Fitter, TermTest
-from analysis.inference.verdict import calibrated_tests
 from analysis.tails import log_f_tail
 from studyspec.aliasing import new_directions
 from studyspec.arrays import Array
@@ -107,7 +106,7 @@ def curvature(fitter: Fitter, squares: Sequence[Term], chosen: Sequence[Term]) -
     terms = data.estimable([square])
     if len(data) - data.design(terms).shape[1] < 2:
         terms = data.with_candidates(dict.fromkeys([square, *chosen])).estimable()
-    if square not in terms or math.isnan((test := calibrated_tests(fitter, terms)[square.name]).p_value):
+    if square not in terms or math.isnan((test := fitter.calibrated_tests(terms)[square.name]).p_value):
         return None
     fit = fitter.fit(terms)
     bend = fit.coefficients[fit.model.slices[square].start]

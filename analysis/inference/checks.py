@@ -1,5 +1,6 @@
 """The further inference and checks that apply to one response's model. Each is None or empty where it does not."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,7 +12,6 @@ from analysis.fit import Fit
 from analysis.inference import anova, diagnostics
 from analysis.inference.comparisons import MOST_LEVELS, Comparisons, compare_levels
 from analysis.inference.lenth import Lenth, lenth
-from analysis.inference.verdict import LEVEL
 from analysis.linear.least_squares import LeastSquares
 from studyspec.terms import Term
 
@@ -36,38 +36,53 @@ class Checks:
     @cached_property
     def curvature(self) -> anova.Curvature | None:
         squares = self.of.aliasing.squares
-        return anova.curvature(self.of.curved_fitter, squares, self.of.terms) if squares else None
+        return anova.curvature(self.of.wide_fitter, squares, self.of.terms) if squares else None
+
+    @cached_property
+    def curved(self) -> anova.Curvature | None:
+        """The curvature, if it is clear: by its own test, or by that beside the real effects, which has more df."""
+        if self.curvature is None or self.curvature.test.p_value < ALARM:
+            return self.curvature
+        fitter, square, verdict = self.of.wide_fitter, self.of.aliasing.squares[0], self.of.verdict
+        wanted = dict.fromkeys([*blending_terms(fitter.data.runs), square, *verdict.real, *verdict.contested])
+        tests = fitter.calibrated_tests(fitter.data.with_candidates(wanted).estimable())
+        return self.curvature if square.name in tests and tests[square.name].p_value < ALARM else None
 
     @property
-    def curved(self) -> anova.Curvature | None:
-        """The curvature, if it is significant."""
-        return self.curvature if self.curvature and self.curvature.test.p_value < LEVEL else None
+    def lacks_fit(self) -> bool:
+        """Beyond what curvature explains."""
+        return bool(self.lack_of_fit and self.lack_of_fit.test.p_value < ALARM and not self.curved)
 
     @cached_property
     def complete_fit(self) -> Fit:
         """An unpenalized fit with every effect that is known to be real, curvature too. Sizes are quoted from it,
         and faults sought in it, so that a missing effect is not taken for an outlier or a drift."""
+        return self.fit_with(())
+
+    def fit_with(self, further: Sequence[Term]) -> Fit:
+        """`complete_fit` with these terms too, as far as the runs allow."""
         of, verdict = self.of, self.of.verdict
         thinned = of.penalized or self.overfitted or of.fit.df <= 0
-        missing = [*verdict.overlooked, *(of.aliasing.squares[:1] if self.curved else ())]
-        if not (missing or thinned):
+        real = [*verdict.process, *verdict.real, *(of.aliasing.squares[:1] if self.curved else ()), *further]
+        if not thinned and set(real) <= set(of.terms):
             return of.fit
-        terms = [*blending_terms(of.data.runs), *verdict.clear, *missing, *(self._earned if thinned else of.terms)]
-        return of.curved_fitter.fit(of.data.with_candidates(dict.fromkeys(terms)).estimable())
+        terms = [*blending_terms(of.data.runs), *real, *(self.earned if thinned else of.terms)]
+        return of.wide_fitter.fit(of.data.with_candidates(dict.fromkeys(terms)).estimable())
 
     @property
     def overfitted(self) -> bool:
         """Whether the search spent so many of the spare runs on doubtful terms that the noise looks too small."""
-        doubtful = len(self.of.terms) - len(self._earned)
+        doubtful = len(self.of.terms) - len(self.earned)
         searched = self.of.settings.select != "none" and not self.of.penalized
         return searched and doubtful > max(1, (len(self.of.data) - self.of.fit.score.n_parameters) / 4)
 
     @cached_property
-    def _earned(self) -> list[Term]:
+    def earned(self) -> list[Term]:
         """The model's terms that are forced, real, or the parents of such."""
         standing = {*self.of.selection.rules.forced, *self.of.verdict.clear, *self.of.verdict.contested}
         kept = standing.union(*(term.parents for term in standing), self.of.aliasing.squares)
-        return [term for term in self.of.terms if term in kept]
+        process = {term[0] for term in self.of.verdict.process}  # whose effect takes a product with each component
+        return [term for term in self.of.terms if term in kept or process.intersection(term)]
 
     @cached_property
     def outliers(self) -> list[diagnostics.UnusualRun]:
@@ -105,8 +120,8 @@ class Checks:
         steps = np.diff(data.results.high[data.runs.number.argsort()].clip(max=1e300))
         if self.of.settings.planned is None and ((steps >= 0).all() or (steps <= 0).all()):
             return None
-        return diagnostics.drift(self.of.curved_fitter.data, self.complete_fit)
+        return diagnostics.drift(self.of.wide_fitter.data, self.complete_fit)
 
     @cached_property
     def box_cox(self) -> diagnostics.BoxCox | None:
-        return diagnostics.box_cox(self.of.curved_fitter.data, self.complete_fit) if self.of.least_squares else None
+        return diagnostics.box_cox(self.of.wide_fitter.data, self.complete_fit) if self.of.least_squares else None

@@ -1,10 +1,11 @@
 """A model's coefficients with their tests, in coded units and multiplied out into natural ones."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
+from scipy import special
 
 from analysis.fit import Fit
 from analysis.tails import t_tail
@@ -47,10 +48,35 @@ def natural_coefficients(fit: Fit) -> dict[str, Coefficient]:
     return _table(fit, columns, change)
 
 
-def contrast(fit: Fit, weights: Array) -> tuple[Array, Array]:
-    """The estimate and standard error of each row of weights on the model's columns."""
-    variance = np.einsum("ij,ij->i", weights @ _known_covariance(fit), weights)
-    return weights @ fit.coefficients[: fit.model.width], np.sqrt(np.maximum(variance, 0))
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Contrasts:
+    estimates: Array
+    errors: Array
+    df: Array
+
+    @property
+    def p_values(self) -> Array:
+        return t_tail(self.estimates / np.where(self.errors > 0, self.errors, np.nan), self.df)
+
+    @property
+    def margins(self) -> Array:
+        """Half the width of each 95% interval."""
+        return np.asarray(special.stdtrit(self.df, 0.975) * self.errors)
+
+
+def contrasts(fit: Fit, weights: Array) -> Contrasts:
+    """For each row of weights on the model's columns. Unlike `Coefficient`s, they allow for overdispersion."""
+    plain = _plain_contrasts(fit, weights)
+    if fit.overdispersion == 1:
+        return plain
+    df = np.minimum(plain.df, max(len(fit.eta) - len(fit.coefficients), 1))
+    return replace(plain, errors=plain.errors * math.sqrt(fit.overdispersion), df=df)
+
+
+def _plain_contrasts(fit: Fit, weights: Array) -> Contrasts:
+    variances = np.einsum("ij,ij->i", weights @ _known_covariance(fit), weights)
+    estimates = weights @ fit.coefficients[: fit.model.width]
+    return Contrasts(estimates=estimates, errors=np.sqrt(np.maximum(variances, 0)), df=fit.df_of(weights))
 
 
 def _known_covariance(fit: Fit) -> Array:
@@ -77,9 +103,8 @@ def _columns(model: Model) -> dict[str, Term]:
 
 
 def _table(fit: Fit, columns: dict[str, Term], weights: Array) -> dict[str, Coefficient]:
-    estimates, errors = contrast(fit, weights)
-    p_values = t_tail(estimates / np.where(errors > 0, errors, np.nan), fit.df_of(weights))
-    rows = zip(columns.items(), estimates.tolist(), errors.tolist(), p_values.tolist(), strict=True)
+    found = _plain_contrasts(fit, weights)
+    rows = zip(columns.items(), found.estimates.tolist(), found.errors.tolist(), found.p_values.tolist(), strict=True)
     return {
         name: Coefficient(term=term, estimate=estimate, std_error=error, p_value=p)
         for (name, term), estimate, error, p in rows

@@ -1,6 +1,6 @@
 """Tukey-Kramer comparisons of a categorical factor's adjusted means, with letters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, count, product
 from string import ascii_lowercase
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.dataset import Dataset
 from analysis.fit import Fit
-from analysis.inference.coefficients import contrast
+from analysis.inference.coefficients import contrasts
 from analysis.inference.effects import model_rows
 from analysis.inference.studentized_range import range_tail
 
@@ -42,26 +42,25 @@ def compare_levels(data: Dataset, fit: Fit, name: str) -> Comparisons:
     """Numeric factors are held at their means, and other labels and the blocks are averaged with equal weight."""
     levels = [str(level) for level in fit.model.factors[name].levels]
     rows = model_rows(data, fit.model, {name: np.arange(len(levels), dtype=float)}, at_means=True)
-    eta, errors = contrast(fit, rows)
     first, second = np.triu_indices(len(levels), 1)
-    pairs = rows[first] - rows[second]
-    differences, spreads = contrast(fit, pairs)
-    ranges = np.sqrt(2) * np.abs(differences) / np.where(spreads > 0, spreads, np.nan)
-    p_values = range_tail(ranges, len(levels), fit.df_of(pairs))
-    means = fit.distribution.mean(eta)
-    low, high = (fit.distribution_at(rows).mean_quantile(share, eta, errors) for share in (0.025, 0.975))
+    pairs = contrasts(fit, rows[first] - rows[second])
+    ranges = np.sqrt(2) * np.abs(pairs.estimates) / np.where(pairs.errors > 0, pairs.errors, np.nan)
+    p_values = range_tail(ranges, len(levels), pairs.df)
+    own = contrasts(replace(fit, overdispersion=1), rows)  # the distribution's own limits allow for it
+    means, family = fit.distribution.mean(own.estimates), fit.distribution_at(rows)
+    low, high = (family.mean_quantile(share, own.estimates, own.errors) for share in (0.025, 0.975))
     order = np.argsort(-means, kind="stable").tolist()
     apart = [(order.index(a), order.index(b)) for a, b, p in zip(first, second, p_values, strict=True) if p < 0.05]
     letters = [""] * len(levels) if np.isnan(p_values).any() else letters_for(len(levels), apart)
     return Comparisons(
         means=[
-            LevelMean(level=levels[at], mean=float(means[at]), low=float(low[at]), high=float(high[at]), letters=own)
-            for at, own in zip(order, letters, strict=True)
+            LevelMean(level=levels[at], mean=float(means[at]), low=float(low[at]), high=float(high[at]), letters=word)
+            for at, word in zip(order, letters, strict=True)
         ],
         pairs=[
             Pair(a=a, b=b, difference=difference, p_value=p)
             for (a, b), difference, p in zip(
-                combinations(levels, 2), differences.tolist(), p_values.tolist(), strict=True
+                combinations(levels, 2), pairs.estimates.tolist(), p_values.tolist(), strict=True
             )
         ],
     )

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from itertools import islice, product
 
 import numpy as np
-from scipy import special
 
 from analysis.dataset import Dataset
 from analysis.fit import Fit
-from analysis.inference.coefficients import contrast
+from analysis.inference.coefficients import contrasts
 from studyspec.arrays import Array
 from studyspec.model import Model
 from studyspec.terms import Term
@@ -29,6 +28,7 @@ class Change:
     after: float
     shift: float  # on the scale of the link, with its 95% margin
     margin: float
+    p_value: float  # NaN for an exact fit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +61,7 @@ def model_rows(data: Dataset, model: Model, settings: Mapping[str, Array], at_me
 def changes(data: Dataset, fit: Fit, term: Term) -> list[Change]:
     """One change for a main effect. For an interaction, two: where one factor's effect is least and greatest."""
     factors = fit.model.factors
-    name, *others = sorted(dict.fromkeys(term), key=lambda name: (factors[name].width, not factors[name].mixture))
+    name, *others = sorted(dict.fromkeys(term), key=lambda name: (factors[name].mixture, factors[name].width))
     own = _ends(data, name)
     conditions = list(islice(product(*(_ends(data, other).tolist() for other in others)), MOST_CONDITIONS))
     grid = np.array([(setting, *condition) for condition in conditions for setting in own])
@@ -72,9 +72,8 @@ def changes(data: Dataset, fit: Fit, term: Term) -> list[Change]:
     if factors[name].categorical:  # the pair of levels that shows the effect best
         gaps = eta[:, None, :] - eta[:, :, None]
         start, end = divmod(int((np.ptp(gaps, axis=0) if others else gaps[0]).argmax()), len(own))
-    weights = rows[:, end] - rows[:, start]
-    shifts, errors = contrast(fit, weights)
-    margins = special.stdtrit(fit.df_of(weights), 0.975) * errors
+    found = contrasts(fit, rows[:, end] - rows[:, start])
+    shifts, margins, p_values = found.estimates, found.margins, found.p_values
     means = fit.distribution.mean(eta.ravel()).reshape(eta.shape)
     return [
         Change(
@@ -86,6 +85,7 @@ def changes(data: Dataset, fit: Fit, term: Term) -> list[Change]:
             after=float(means[at, end]),
             shift=float(shifts[at]),
             margin=float(margins[at]),
+            p_value=float(p_values[at]),
         )
         for at in sorted({int(shifts.argmin()), int(shifts.argmax())})
     ]

@@ -14,53 +14,77 @@ from itertools import compress, islice, takewhile
 import numpy as np
 from scipy import special
 
-from analysis.fit import Fitter, Score, TermTest
+from analysis.fit import Fitter, plain_fitter
 from analysis.inference.rivals import rivals_of
-from analysis.searches.path import Rules, Step
+from analysis.searches.path import Rules
 from analysis.searches.stepping import additions, removals
-from analysis.tails import log_f_tail
 from studyspec.arrays import Array
 from studyspec.terms import Term
 
 LEVEL = 0.05
+LENIENT = 1.0  # chance would give about one such set of terms in a study
 # Shares of the level for single terms, and for sets of 2, 3, ... together. They pass 1 because a false set must pass
 # as its single terms too, so the events overlap; benchmarks/verdict.py measures the rate that results.
-SINGLES, SETS = 0.65, 0.7
+SINGLES, SETS = 0.62, 0.62
 ODDS = np.array([3, 2, 1])  # a single term is a main effect, a product of such, or another product
 ENOUGH_DF = 12  # with fewer, a large model's own error is too rough to judge by, and idle terms must add to it
 MOST_OVERLOOKED = 8
+WORTH_A_LOOK = 0.3  # in a small study, large effects hide each other: the first may enter with such a p-value
 
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
     clear: tuple[Term, ...] = ()  # of the model's terms
     overlooked: tuple[Term, ...] = ()  # as clear, but not in the model
+    process: tuple[Term, ...] = ()  # as clear: plain effects that a mixture model holds only in its products
     contested: Mapping[Term, tuple[Term, ...]] = field(default_factory=dict)  # real, but perhaps due to these others
+    likely: tuple[Term, ...] = ()  # none of those, but they would stand at the level `LENIENT`
+
+    @property
+    def acting(self) -> tuple[Term, ...]:
+        """The clear effects that the model's predictions hold."""
+        return (*self.clear, *self.process)
+
+    @property
+    def real(self) -> tuple[Term, ...]:
+        """Every clear effect, in the model or not."""
+        return (*self.acting, *self.overlooked)
 
 
 def judge(
-    fitter: Fitter, terms: Sequence[Term], *, searched: bool, fixed: Sequence[Term] = (), level: float = LEVEL
+    fitter: Fitter,
+    terms: Sequence[Term],
+    *,
+    searched: bool,
+    fixed: Sequence[Term] = (),
+    level: float = LEVEL,
+    chains: Sequence[Sequence[Term]] = (),
 ) -> Verdict:
     """`fixed` terms are in every model and get no verdict here, as a mixture's linear terms."""
-    fitter = getattr(fitter, "logs", fitter)  # an uncensored lognormal is least squares on the logarithms
-    rules = Rules(forced=tuple(fixed), heredity="none")
-    if not searched and _df(fitter, terms, fitter.score(terms)) >= min(len(terms), ENOUGH_DF):
-        tests = calibrated_tests(fitter, terms)
-        p_values = {term: tests[term.name].p_value for term in terms if term not in fixed}
-        passed = holm(p_values, level)
+    fitter = plain_fitter(fitter)
+    if not searched and len(fitter.data) - fitter.data.design(terms).shape[1] >= min(len(terms), ENOUGH_DF):
+        tests = fitter.calibrated_tests(terms)
+        passed = holm({term: tests[term.name].p_value for term in terms if term not in fixed}, level)
         return Verdict(clear=tuple(term for term in terms if term in passed))
-    standing = _standing(fitter, rules, terms, level)
+    rules = Rules(forced=tuple(fixed), heredity="none")
+    # A product that is aliased with a main effect is no further chance of a false finding.
+    candidates = fitter.data.candidates.slices
+    repeats = {term for chain in chains if len(chain[0]) == 1 and chain[0] in candidates for term in chain[1:]}
+    chances = [term for term in candidates if term not in repeats and term not in fixed]
+    standing, likely = _standing(fitter, rules, terms, chances, level)
     # Heredity, or a criterion that is harsh on few runs, can keep a real effect out; it then inflates the error too.
     further = islice(additions(fitter, rules, standing), MOST_OVERLOOKED + 1)
-    *_, widest = takewhile(lambda step: (step.p_value or 0) < 4 * LEVEL, further)
+    *_, widest = takewhile(lambda step: (step.p_value or 0) < WORTH_A_LOOK, further)
     if not set(widest.terms) <= set(standing):
-        standing = max(standing, _standing(fitter, rules, widest.terms, level), key=len)
+        wider, wider_likely = _standing(fitter, rules, widest.terms, chances, level)
+        standing, likely = max(standing, wider, key=len), max(likely, wider_likely, key=len)
     contested = _contested(fitter, standing, fixed)
     sure = [term for term in standing if term not in fixed and term not in contested]
     return Verdict(
         clear=tuple(term for term in terms if term in sure),
         overlooked=tuple(term for term in sure if term not in terms),
         contested=contested,
+        likely=tuple(term for term in likely if term not in standing),
     )
 
 
@@ -71,21 +95,25 @@ def holm(p_values: Mapping[Term, float], level: float = LEVEL) -> set[Term]:
     return {term for _, term in passed}
 
 
-def calibrated_tests(fitter: Fitter, terms: Sequence[Term]) -> dict[str, TermTest]:
-    """Likelihood-ratio tests are too eager in small samples, so those fitters offer F tests for this purpose."""
-    return dict(getattr(fitter, "calibrated_tests", fitter.tests)(terms))
+def _standing(
+    fitter: Fitter, rules: Rules, terms: Sequence[Term], chances: Sequence[Term], level: float
+) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
+    """The largest model on the way down from `terms` in which the weakest r terms pass together, for every r.
 
-
-def _standing(fitter: Fitter, rules: Rules, terms: Sequence[Term], level: float) -> tuple[Term, ...]:
-    """The largest model on the way down from `terms` in which the weakest r terms pass together, for every r."""
-    path = list(removals(fitter, rules, terms))
-    candidates = fitter.data.candidates.terms
+    Then the same at the level `LENIENT`.
+    """
+    path, likely = list(removals(fitter, rules, terms)), None
+    candidates = list(dict.fromkeys([*chances, *terms]))
     for top, step in enumerate(path[:-1]):
-        if (path[top + 1].p_value or 0) <= LEVEL:
-            limits = math.log(level) + log_shares(candidates, step.terms, [s.term for s in path[top + 1 :] if s.term])
-            if (_joint_log_p(fitter, step, path[top + 1 :]) <= limits).all():
-                return step.terms
-    return path[-1].terms
+        smaller = path[top + 1 :]
+        if (smaller[0].p_value or 0) <= LEVEL:
+            shares = log_shares(candidates, step.terms, [s.term for s in smaller if s.term])
+            adjusted = np.max(fitter.calibrated_log_p(step.terms, smaller) - shares)
+            if likely is None and adjusted <= math.log(LENIENT):
+                likely = step.terms
+            if adjusted <= math.log(level):
+                return step.terms, likely or ()
+    return path[-1].terms, likely or ()
 
 
 def log_shares(candidates: Sequence[Term], model: Sequence[Term], weakest_first: Sequence[Term]) -> Array:
@@ -115,37 +143,13 @@ def _splits(size: Array, first: Array, second: Array) -> Array:
     return np.asarray(np.minimum(size, first) - np.maximum(size - second, 0) + 1)
 
 
-def _joint_log_p(fitter: Fitter, top: Step, smaller: Sequence[Step]) -> Array:
-    """ln p for dropping from `top` to each smaller model. F is exact for least squares, and serves split plots too."""
-    if calibrated := getattr(fitter, "calibrated_log_p", None):
-        return np.asarray(calibrated(top.terms, [step.terms for step in smaller]))
-    score, den_df = top.score, _df(fitter, top.terms, top.score)
-    df = np.array([score.n_parameters - step.score.n_parameters for step in smaller])
-    if score.rss is not None:
-        # Rounded results can fit exactly by luck, but never hold less noise than their rounding.
-        noise = max(score.rss / max(den_df, 1), fitter.data.rounding_variance, 1e-200)
-        losses = np.maximum([(step.score.rss or 0) - score.rss for step in smaller], 0)
-        return log_f_tail(losses / df / noise, df, den_df)
-    ratio = np.maximum([2 * (score.log_likelihood - step.score.log_likelihood) for step in smaller], 0)
-    log_p = log_f_tail(np.expm1(np.minimum(ratio / score.n_runs, 600)) * den_df / df, df, den_df)
-    # The weakest term's own test knows whether it stands against the error of whole plots or of runs.
-    log_p[0] = np.log(max(calibrated_tests(fitter, top.terms)[(smaller[0].term or Term()).name].p_value, 1e-300))
-    return log_p
-
-
-def _df(fitter: Fitter, terms: Sequence[Term], score: Score) -> int:
-    blocks = sum(columns.shape[1] for columns in fitter.data.nuisance.values())
-    width = fitter.data.candidates.with_terms(terms).width + blocks
-    return score.n_runs - (round(score.n_parameters) - 1 if score.rss is not None else width)
-
-
 def _contested(fitter: Fitter, standing: Sequence[Term], fixed: Sequence[Term]) -> dict[Term, tuple[Term, ...]]:
     """The terms that are no longer significant beside some partly aliased candidate."""
     contested = {}
     for term, rivals in rivals_of(fitter.data, standing).items():
         if term not in fixed:
             fitting = compress(rivals, ~np.isnan(fitter.entry(standing, rivals)))
-            tests = {rival: calibrated_tests(fitter, [*standing, rival])[term.name] for rival in fitting}
+            tests = {rival: fitter.calibrated_tests([*standing, rival])[term.name] for rival in fitting}
             if winners := tuple(rival for rival, test in tests.items() if test.p_value > LEVEL):
                 contested[term] = winners
     return contested

@@ -15,6 +15,7 @@ from analysis.fit import Fit, Score, TermTest
 from analysis.likelihood.calibration import Calibration, log_chi2_tail
 from analysis.likelihood.newton import Peaks
 from analysis.linear.factorization import Remainders
+from analysis.searches.path import Step
 from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.errors import DoeplanError
 from studyspec.terms import Term
@@ -142,9 +143,9 @@ class ModelFitter(ABC):
         return {name: TermTest(df=df, den_df=den_df, statistic=f, p_value=p) for name, df, f, p in rows}
 
     @quietly
-    def calibrated_log_p(self, terms: Sequence[Term], smaller: Sequence[Sequence[Term]]) -> Array:
+    def calibrated_log_p(self, terms: Sequence[Term], smaller: Sequence[Step]) -> Array:
         """The same, as ln p, for dropping from `terms` to each smaller model."""
-        return self._calibrated(self._solution(terms), [self._columns_of(model) for model in smaller])
+        return self._calibrated(self._solution(terms), [self._columns_of(step.terms) for step in smaller])
 
     def _calibrated(self, top: Solved, models: Sequence[Columns]) -> Array:
         df, ratio = self._drops(top, models)

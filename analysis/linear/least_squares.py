@@ -11,6 +11,7 @@ from analysis.dataset import Dataset
 from analysis.fit import Fit, Score, TermTest
 from analysis.linear.factorization import Remainders, Solution, compress
 from analysis.normal import Normal
+from analysis.searches.path import Step
 from analysis.tails import log_f_tail
 from studyspec.arrays import Array, IntArray
 from studyspec.terms import Term
@@ -91,6 +92,17 @@ class LeastSquares:
             names, df.tolist(), statistic.tolist(), np.exp(log_f_tail(statistic, df, den_df)).tolist(), strict=True
         )
         return {name: TermTest(df=df, den_df=den_df, statistic=ratio, p_value=p) for name, df, ratio, p in rows}
+
+    def calibrated_tests(self, terms: Sequence[Term]) -> dict[str, TermTest]:
+        return self.tests(terms)
+
+    def calibrated_log_p(self, terms: Sequence[Term], smaller: Sequence[Step]) -> Array:
+        """Exact, except that rounded results, which can fit by luck, never hold less noise than their rounding."""
+        top = self.score(terms)
+        rss, den_df = top.rss or 0.0, top.n_runs + 1 - top.n_parameters
+        df = np.array([top.n_parameters - step.score.n_parameters for step in smaller])
+        losses = np.maximum([(step.score.rss or 0) - rss for step in smaller], 0)
+        return log_f_tail(losses / df / max(rss / max(den_df, 1), self.data.rounding_variance, 1e-200), df, den_df)
 
     def compressed(self, forced: Sequence[Term], free: Sequence[Term]) -> tuple[Array, Array, Array]:
         """`data.design(forced)`, the columns of `free` and the response, in few rows with the same cross-products."""

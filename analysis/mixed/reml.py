@@ -11,6 +11,8 @@ from analysis.fit import Fit, Score, TermTest, VarianceError
 from analysis.mixed.model import MixedModel
 from analysis.mixed.strata import FLAT, STEP, Minimum, log_determinant, minimize
 from analysis.normal import Normal
+from analysis.searches.path import Step
+from analysis.tails import log_f_tail
 from studyspec.arrays import Array
 from studyspec.terms import Term
 from studyspec.wording import counted, listing
@@ -70,6 +72,16 @@ class Reml:
         expected = Minimum(np.full(1, 1e-12), np.full(1, (values**2).sum() - values.sum() ** 2 / df))
         honest = model.tests(expected, rss=model.rss(np.zeros((1, 1))) * np.exp(-expected.around * values.sum() / df))
         return {name: max(test, honest[name], key=lambda test: test.p_value) for name, test in pooled.items()}
+
+    def calibrated_log_p(self, terms: Sequence[Term], smaller: Sequence[Step]) -> Array:
+        """The likelihood ratio as least squares' F. The first model lacks one term, whose test knows its stratum."""
+        top, den_df = self.score(terms), self._model(terms).strata.df
+        df = np.array([top.n_parameters - step.score.n_parameters for step in smaller])
+        ratio = np.maximum([2 * (top.log_likelihood - step.score.log_likelihood) for step in smaller], 0)
+        log_p = log_f_tail(np.expm1(np.minimum(ratio / top.n_runs, 600)) * den_df / df, df, den_df)
+        (weakest,) = set(terms) - set(smaller[0].terms)
+        log_p[0] = np.log(max(self.calibrated_tests(terms)[weakest.name].p_value, 1e-300))
+        return log_p
 
     def fit(self, terms: Sequence[Term]) -> Fit:
         model, n = self._model(terms), len(self.data)

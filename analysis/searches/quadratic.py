@@ -8,6 +8,7 @@ import numpy as np
 from analysis.dataset import Dataset
 from analysis.fit import Fitter
 from analysis.likelihood.fitter import Penalizable
+from analysis.mixed import Reml
 from studyspec.arrays import Array, IntArray
 from studyspec.terms import Term
 
@@ -73,6 +74,6 @@ def as_least_squares(fitter: Fitter, columns: Columns, near: Sequence[Term]) -> 
     if isinstance(fitter, Penalizable):
         return around(fitter, columns, fitter.fit(near).eta)
     parts = [columns.fixed, columns.free, fitter.data.results.low[:, None]]
-    if whitened := getattr(fitter, "whitened", None):
-        parts = [whitened(near, part) for part in parts]
+    if isinstance(fitter, Reml):
+        parts = [fitter.whitened(near, part) for part in parts]
     return Quadratic.of(parts[0], parts[1], parts[2][:, 0])

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from analysis.fit import Fitter
+from analysis.fit import Fitter, plain_fitter
 from analysis.linear.least_squares import LeastSquares
 from analysis.searches import subsets_kernel as kernel
 from analysis.searches.path import Rules, Step
@@ -31,7 +31,7 @@ def best_subsets(fitter: Fitter, rules: Rules) -> list[Step]:
     start = Step(action="start", term=None, terms=rules.forced, score=fitter.score(rules.forced))
     if not free:
         return [start]
-    ranking = getattr(fitter, "logs", fitter)  # a lognormal ranks subsets as the normal model of its logarithms does
+    ranking = plain_fitter(fitter)
     exact = isinstance(ranking, LeastSquares)
     stepped = [] if exact else forward(fitter, rules)
     near = min(stepped, key=lambda step: step.score.aicc, default=start).terms

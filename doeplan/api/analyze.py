@@ -16,7 +16,8 @@ from doeplan.api.sheets import Sheet, SheetSource, TableOptions, check_target, l
 from doeplan.findings.analysis import tables
 from doeplan.findings.analysis.as_json import response_json
 from doeplan.findings.analysis.cautions import caution_sentences, cautions
-from doeplan.findings.analysis.finding import finding, next_step
+from doeplan.findings.analysis.finding import finding
+from doeplan.findings.analysis.next_step import next_step
 from studyspec.errors import DoeplanError, resolve, suggestion
 from studyspec.progress import Progress, silent
 from studyspec.runs import Runs
@@ -67,6 +68,11 @@ def analyze(
     settings = _settings(given)
     reading = cast("TableOptions", {key: given[key] for key in given if key in TableOptions.__annotations__})
     sheet = load_sheet(source, **reading)
+    if sheet.plan is not None and sheet.plan.title == "Confirmation runs":
+        raise DoeplanError(
+            f"{sheet.name} holds confirmation runs, which try one choice of settings and so cannot show what matters. "
+            f"Judge them against the study that they came from: doeplan predict STUDY.xlsx --confirm {sheet.name}"
+        )
     for target, suffixes in ((report, (".html", ".htm")), (results, (".xlsx",))):
         if target is not None:
             _check_target(Path(target), suffixes, sheet)

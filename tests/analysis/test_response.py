@@ -74,6 +74,6 @@ def test_a_mixture_keeps_its_linear_terms_and_is_judged_about_its_mean(analyzed)
     y = 100 + 12 * blends[:, 0] * blends[:, 1] + np.repeat([-0.2, 0, 0.2], 6)
     found = analyzed(dict(zip("ABC", blends.T, strict=True)), y, factors={name: {"mixture": True} for name in "ABC"})
     assert [term.name for term in found.terms] == ["A", "B", "C", "A*B"]
-    assert found.clear_terms == (Term.of("A", "B"),)
+    assert found.clear_terms == (Term.of("C"), Term.of("A", "B"))  # pure C gives 100, and the blend without it 103
     assert [c.estimate for c in found.coefficients.values()] == pytest.approx([100, 100, 100, 12])
     assert found.checks.variation.r2 == pytest.approx(1 - 12 * 0.04 / (18 * y.var()))

@@ -23,6 +23,7 @@ def response_json(response: ResponseAnalysis, shares: Mapping[str, Importance]) 
         "clear_terms": _names(verdict.clear),
         "possible_terms": _names(possible_terms(response)),
         "overlooked_terms": _names(verdict.overlooked),
+        "process_effects": _names(verdict.process) or None,
         "aliases": [_names(chain) for chain in response.aliasing.chains if named.intersection(chain)],
         "partial_aliases": {term.name: _names(rivals) for term, rivals in verdict.contested.items()},
         "parameters": dict(fit.distribution.parameters),

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from analysis.candidates import unvaried
 from analysis.inference.checks import ALARM
-from analysis.inference.verdict import LEVEL
 from analysis.response import ResponseAnalysis
 from studyspec.aliasing import confounded_terms
 from studyspec.sections import Section
@@ -30,11 +29,6 @@ def caution_sentences(response: ResponseAnalysis) -> list[str]:
         _about_the_scale(response),
     ]
     return list(dict.fromkeys(sentence for part in parts for sentence in part))
-
-
-def lacks_fit(response: ResponseAnalysis) -> bool:
-    found = response.checks.lack_of_fit
-    return bool(found and found.test.p_value < LEVEL and not response.checks.curved)
 
 
 def _about_the_design(response: ResponseAnalysis) -> Iterator[str]:
@@ -72,9 +66,11 @@ def _about_the_design(response: ResponseAnalysis) -> Iterator[str]:
 def _about_the_choice(response: ResponseAnalysis) -> Iterator[str]:
     ranking, settings = response.ranking, response.settings
     if response.checks.overfitted:
+        plain = response.smallest_step_with(response.checks.earned)
+        mend = f" --step {plain} gives a plainer model." if plain != response.step and response.verdict.acting else ""
         yield (
             "The model holds many terms that are not clear, and has probably fitted some of the noise: its R² and "
-            "its intervals look better than new runs will. Another --step gives a plainer model."
+            f"its intervals look better than new runs will.{mend}"
         )
     if settings.step is None and response.step != ranking.best:
         yield (
@@ -93,7 +89,7 @@ def _about_the_choice(response: ResponseAnalysis) -> Iterator[str]:
 def _about_the_error(response: ResponseAnalysis) -> Iterator[str]:
     fit = response.fit
     if response.least_squares and fit.df <= 0:
-        drop = f"Drop {response.terms[-1].name} from --model" if response.terms else "Use fewer blocks"
+        drop = "Use fewer blocks"
         if response.terms:
             highest = max(response.terms, key=lambda term: (len(term), response.terms.index(term)))
             drop = f"Drop the highest-order terms from --model, such as {highest.name}"
@@ -106,7 +102,7 @@ def _about_the_error(response: ResponseAnalysis) -> Iterator[str]:
             f"The model fits {response.name} exactly. Measured results always hold some noise: "
             "check that these were not calculated or copied."
         )
-    elif lacks_fit(response) and (found := response.checks.lack_of_fit):
+    elif response.checks.lacks_fit and (found := response.checks.lack_of_fit):
         yield (
             f"The model misses something: results lie further from it than repeated runs lie from each other "
             f"(lack of fit, p {_equals(found.test.p_value)})."

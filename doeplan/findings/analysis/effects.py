@@ -5,13 +5,14 @@ import math
 from analysis.fit import Fit
 from analysis.inference.effects import Change, bend, changes, synergy
 from analysis.response import ResponseAnalysis
+from studyspec.responses import SUCCESSES
 from studyspec.terms import Term
 from studyspec.wording import listing, number, quantity
 
 
-def effect_sentence(response: ResponseAnalysis, fit: Fit, term: Term) -> str:
-    """ "Time: going from 2 to 5 min raises Yield by 4.1 ± 0.8 %." `fit` is a model that holds the term."""
-    wording, label = _Wording(response, fit), response.label(term)
+def effect_sentence(response: ResponseAnalysis, fit: Fit, term: Term, margins: bool = True) -> str:
+    """As in "Time: going from 2 to 5 min raises Yield by 4.1 ± 0.8 %." `fit` is a model that holds the term."""
+    wording, label = _Wording(response, fit, margins), response.label(term)
     if len(term) > 1 and all(fit.model.factors[name].mixture for name in term):
         said = wording.blend(term)
     elif len(term) > 1 and len(set(term)) == 1:
@@ -29,14 +30,14 @@ def mean_text(response: ResponseAnalysis, value: float, beside: float | None = N
     """A mean with its unit, to enough digits to tell it from the one `beside` it."""
     gap = abs(value - beside) if beside is not None else 0
     digits = 2 + math.ceil(math.log10(abs(value) / gap)) if 0 < gap < abs(value) < math.inf else 3
-    if "binomial" in response.distribution and "negative" not in response.distribution:
+    if response.distribution in SUCCESSES:
         return number(100 * value, min(max(digits, 3), 6)) + "%"
     return quantity(value, response.spec.unit, min(max(digits, 3), 12))
 
 
 class _Wording:
-    def __init__(self, response: ResponseAnalysis, fit: Fit) -> None:
-        self.response, self.fit, self.data = response, fit, response.data
+    def __init__(self, response: ResponseAnalysis, fit: Fit, margins: bool) -> None:
+        self.response, self.fit, self.data, self.margins = response, fit, response.data, margins
         outcomes = self.data.results.outcomes
         self.subject = f'the chance of "{outcomes[1]}"' if outcomes else response.name
         if response.distribution == "quantile":
@@ -46,7 +47,7 @@ class _Wording:
         (change,) = changes(self.data, self.fit, term)
         factor = self.fit.model.factors[term[0]]
         shared = any(term[0] in other and len(set(other)) > 1 for other in self.fit.model.terms)
-        ending = ", as the other components make room" if factor.mixture else " on average" * shared
+        ending = ", as the other components make room" if factor.mixture else " on average" if shared else ""
         return f"going {self._span(change)} {self._outcome(change, self.subject)}{ending}"
 
     def interaction(self, term: Term) -> str:
@@ -80,7 +81,8 @@ class _Wording:
     def _outcome(self, change: Change, subject: str) -> str:
         if self.response.distribution == "cox":
             return f"multiplies the hazard by {self._ratio(change)}"
-        if change.given and (abs(change.shift) < change.margin or abs(change.shift) <= 1e-12 * abs(change.before)):
+        margin = change.margin if self.margins else 0
+        if change.given and (abs(change.shift) < margin or abs(change.shift) <= 1e-12 * abs(change.before)):
             return f"makes no clear difference to {subject}"
         verb = "raises" if change.after >= change.before else "lowers"
         if self.fit.distribution.link == "identity":
@@ -96,6 +98,8 @@ class _Wording:
 
     def _amount(self, change: Change) -> str:
         size, unit = abs(change.shift), self.response.spec.unit
+        if not self.margins:
+            return f"about {quantity(size, unit, 2)}"
         if not 1e-9 * size < change.margin < math.inf:
             return quantity(size, unit)
         places = 1 - math.floor(math.log10(change.margin))
@@ -107,7 +111,9 @@ class _Wording:
 
     def _ratio(self, change: Change) -> str:
         ratio, low, high = (number(math.exp(min(change.shift + side * change.margin, 700)), 3) for side in (0, -1, 1))
-        return f"{ratio} ({low} to {high})" if change.margin > 0 else number(math.exp(min(change.shift, 700)), 3)
+        if self.margins and change.margin > 0:
+            return f"{ratio} ({low} to {high})"
+        return number(math.exp(min(change.shift, 700)), 3)
 
     def _span(self, change: Change) -> str:
         start = self._setting(change.factor, change.start, unit=False)
