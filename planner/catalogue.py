@@ -1,12 +1,12 @@
 """The one table of design types, and the way from a study to its finished plan."""
 
-import secrets
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from importlib import import_module
 
 import numpy as np
 
+from planner.implied import with_implied_replicates
 from planner.layout import Family, Layout
 from planner.randomization import renumbered, run_order
 from planner.verification import verify
@@ -75,21 +75,19 @@ def plan(study: Study, progress: Progress = silent) -> Plan:
         raise ValueError('The type "auto" must be resolved by the tradeoff study first.')
     if problems := objections(study, kind):
         raise DoeplanError(f'The type "{kind}" cannot honour this study:', problems)
-    if study.seed is None:
-        study = study.model_copy(update={"seed": secrets.randbelow(10**9)})
+    study, implied = with_implied_replicates(study.with_seed())
     rng = np.random.default_rng(study.seed)
     layout = KINDS[kind].family(study, rng, progress)
     if not layout.rounded:
         layout = replace(layout, points=Region(study).round(layout.points))
     runs = _numbered(study, layout, rng)
     verify(layout, runs)
-    return Plan(type=kind, title=layout.title, runs=runs, model=layout.model, remarks=layout.remarks)
+    return Plan(type=kind, title=layout.title, runs=runs, model=layout.model, remarks=(*implied, *layout.remarks))
 
 
 def objections(study: Study, kind: DesignType) -> list[Problem]:
     """The parts of the study that this type would have to ignore, each with the types that would not."""
     demands = _demands(study)
-
     problems = []
     for demand, key in demands.items():
         if not KINDS[kind].honours(demand):
@@ -116,12 +114,10 @@ def _demands(study: Study) -> dict[str, str]:
     """The keys and features that the study uses, each with its place in the study file."""
     given = study.design.model_dump(exclude_defaults=True)
     demands = {key: f"design.{key}" for key, value in given.items() if value != 0 or key != "center_points"}
-    for feature in FEATURES:
-        if getattr(study, feature, None) and feature in Study.model_fields:
-            demands[feature] = feature
-        elif names := [name for name, factor in study.factors.items() if getattr(factor, feature, False)]:
-            demands[feature] = f"factors.{names[0]}.{feature}"
-    return demands
+    flagged = {"hard_to_change": study.hard_to_change, "noise": study.noise, "mixture": study.components}
+    demands |= {flag: f"factors.{names[0]}.{flag}" for flag, names in flagged.items() if names}
+    rules = {"constraints": study.constraints, "disallowed": study.disallowed}
+    return demands | {key: key for key, given in rules.items() if given}
 
 
 def _numbered(study: Study, layout: Layout, rng: np.random.Generator) -> Runs:

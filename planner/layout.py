@@ -39,6 +39,6 @@ Family = Callable[[Study, np.random.Generator, Progress], Layout]
 
 def noise_terms(study: Study) -> tuple[Term, ...]:
     """The control-by-noise interactions, which any design of the study must be able to estimate."""
-    noise = {name for name, factor in study.factors.items() if factor.noise}
+    noise = set(study.noise)
     pairs = combinations(study.factors, 2) if noise else ()
     return tuple(Term(pair) for pair in pairs if len(noise.intersection(pair)) == 1)

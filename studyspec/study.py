@@ -1,5 +1,6 @@
 """The study: one frozen value behind the TOML file, the workbook's record and the HTTP API."""
 
+import secrets
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Annotated, Any, Self
@@ -45,6 +46,14 @@ class Study(Spec):
     @property
     def hard_to_change(self) -> tuple[str, ...]:
         return tuple(name for name, factor in self.factors.items() if factor.hard_to_change)
+
+    @property
+    def noise(self) -> tuple[str, ...]:
+        return tuple(name for name, factor in self.factors.items() if factor.noise)
+
+    def with_seed(self) -> "Study":
+        """The study with its own seed, or else with one drawn afresh."""
+        return self if self.seed is not None else self.model_copy(update={"seed": secrets.randbelow(10**9)})
 
     def model(self, text: str) -> Model:
         return Model(self.factors, parse_model(text, self.factors))

@@ -32,6 +32,10 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
+def roman(count: int) -> str:
+    return "X" * (count // 10) + ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")[count % 10]
+
+
 def listing(items: Iterable[object], joiner: str = "and", most: int = 12) -> str:
     """ "A, B and C", cut short after `most` items."""
     words = [str(item) for item in items]

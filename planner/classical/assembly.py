@@ -22,6 +22,7 @@ from studyspec.wording import counted, listing
 
 MOST_SIZES_TRIED = 8
 MOST_SPLITS = 8
+MOST_IMPLIED_CENTRES = 14  # the uniform-precision composite in seven factors has so many
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -92,7 +93,7 @@ def finished(
     return Layout(
         title=", ".join(parts),
         points=points,
-        model=planned_model(study, base.richest_model, base.points, points, [block] * several),
+        model=planned_model(study, base.richest_model, base.points, points, [block] if several else []),
         block=block if design.blocks or design.block_size else None,
         whole_plot=whole_plot,
         remarks=(
@@ -106,18 +107,31 @@ def finished(
     )
 
 
-def wrong_runs(study: Study, design: str, sizes: Sequence[int], note: str = "") -> DoeplanError:
+def wrong_runs(study: Study, design: str, sizes: Sequence[int]) -> DoeplanError:
     """The refusal of a number of runs that is not among the rising `sizes`."""
     asked = study.design.runs or 0
     if asked < sizes[0]:
         fault = f"{design} needs {'at least ' * (len(sizes) > 1)}{sizes[0]:,} runs, not {asked:,}"
     else:
-        near = sorted(sorted(sizes, key=lambda size: abs(size - asked))[:4])
-        fault = f"{design} comes in {listing(near, 'or')} runs, not {asked:,}"
+        fault = f"{design} comes in {listing(nearest_sizes(sizes, asked), 'or')} runs, not {asked:,}"
     return DoeplanError(
-        f"design.runs: {fault}; replicates and center_points come on top. {note}{' ' * bool(note)}"
+        f"design.runs: {fault}; replicates and center_points come on top. "
         'Change or remove runs, or use type = "optimal".'
     )
+
+
+def centres_within_runs(study: Study, sizes: Sequence[int]) -> Study:
+    """Books count a Box-Behnken design of 12 runs and 3 centre points as 15, so `runs` may too."""
+    design = study.design
+    if design.runs and design.runs not in sizes and design.center_points is None and design.replicates == 1:
+        size = max((size for size in sizes if size < design.runs), default=0)
+        if size and 2 <= design.runs - size <= MOST_IMPLIED_CENTRES:
+            return study.with_design(runs=size, center_points=design.runs - size)
+    return study
+
+
+def nearest_sizes(sizes: Sequence[int], asked: int) -> list[int]:
+    return sorted(sorted(sizes, key=lambda size: abs(size - asked))[:4])
 
 
 def chosen_size(study: Study, design: str, sizes: Sequence[int]) -> int:
@@ -144,7 +158,7 @@ def _blockings(study: Study, base: Base, points: Array, count: int) -> Iterator[
     parts, own_set = count // sets, np.arange(len(points)) * sets // len(points)
     if parts == 1:
         complete = "Each block holds every run of the design: these are randomized complete blocks."
-        yield own_set, [complete] * (count > 1)
+        yield own_set, [complete] if count > 1 else []
         return
     if count > len(points):
         raise DoeplanError(f"design.blocks: {count} are too many for this design. Use {len(points) // 2} or fewer.")
@@ -156,15 +170,18 @@ def _blockings(study: Study, base: Base, points: Array, count: int) -> Iterator[
         yield _partially_confounded(study, base, split, parts)
     elif base.published_blocks and (labels := base.published_blocks(parts)) is not None:
         yield own_set * parts + np.tile(labels, replicates), []
+    remarks = []
+    if replicates == 1 and split is None and base.regular:
+        remarks.append(f"With replicates = {count}, each block would hold the whole design and overlap no effect.")
     model, units = low_order_model(study, points), base.units
     if asked := asked_model(study):
         model = model.with_terms(dict.fromkeys([*model.terms, *asked.terms]))
     if units is not None:
         units = (np.arange(replicates)[:, None] * (units.max() + 1) + units).ravel()
         if units.max() >= count - 1:
-            yield search_groups(model, points, count, units=units), []
-    yield search_groups(model, points, count), []
-    yield search_groups(model, points, count, main_weight=1), []  # very small blocks must share the loss around
+            yield search_groups(model, points, count, units=units), remarks
+    yield search_groups(model, points, count), remarks
+    yield search_groups(model, points, count, main_weight=1), remarks  # tiny blocks must share the loss around
 
 
 def _partially_confounded(study: Study, base: Base, first: Split, parts: int) -> tuple[IntArray, list[str]]:

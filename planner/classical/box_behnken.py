@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from planner.classical.assembly import Base, assemble, chosen_size
+from planner.classical.assembly import Base, assemble, centres_within_runs, chosen_size
 from planner.classical.settings import all_combinations
 from planner.classical.surface import Surface
 from planner.layout import Layout
@@ -26,6 +26,7 @@ def box_behnken(study: Study, rng: np.random.Generator, progress: Progress) -> L
             f'{count}. Use type = "central-composite" or "optimal".'
         )
     coded, block = _edges(count)
+    study = centres_within_runs(study, [len(coded) * copies])
     chosen_size(study, f"a Box-Behnken design in {count} factors", [len(coded) * copies])
     if study.design.center_points == 0 and study.design.model is None:
         raise DoeplanError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from planner.blocking import block_count
 from planner.classical.aberration import best_columns, space_of
-from planner.classical.assembly import Base, assemble, finished, wrong_runs
+from planner.classical.assembly import Base, assemble, centres_within_runs, finished, wrong_runs
 from planner.classical.centre import centre_points
 from planner.classical.generators import principal_levels
 from planner.classical.regular import Regular
@@ -51,19 +51,28 @@ class Blocking:
 
 
 def central_composite(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
-    design, surface = study.design, Surface(study)
+    surface = Surface(study)
     count, copies = len(surface.names), len(surface.outer)
     if not 2 <= count <= MOST_FACTORS:
         raise DoeplanError(
             f"design.type: a central composite takes 2 to {MOST_FACTORS} numeric factors with a middle setting, and "
             f'there are {count}. Use type = "{"factorial" if count < 2 else "definitive-screening"}" or "optimal".'
         )
+    if study.design.runs:
+        study = centres_within_runs(study, [(cube.space.size + 2 * count) * copies for cube in _cubes(count)])
+    design = study.design
     cube, blockings = _cube(study, count, copies)
     n_cube, n_axial = (runs * copies * design.replicates for runs in (cube.space.size, 2 * count))
     n_centre = _usual_centres(count, copies) if design.center_points is None else design.center_points
     asked = design.alpha
-    if asked == "orthogonal" and (design.n_blocks or 1) > 1 and design.replicates % (design.n_blocks or 1) == 0:
-        asked = None  # complete blocks are orthogonal at any alpha
+    if asked == "orthogonal":
+        n_blocks = block_count(study, n_cube + n_axial + n_centre)
+        if n_blocks == 1:
+            asked = "uncorrelated"
+        elif design.replicates % n_blocks == 0:
+            asked = None  # complete blocks are orthogonal at any alpha
+        elif not blockings:
+            raise _no_orthogonal_blocks(study, count, copies)
     styles: list[str | float] = [asked] if asked else ["orthogonal" if blockings else "rotatable", "face"]
     for style in styles:
         alpha, blocking = _alpha(style, blockings, count, cube.space.size, n_cube, n_axial, n_centre)
@@ -74,10 +83,9 @@ def central_composite(study: Study, rng: np.random.Generator, progress: Progress
     signs = 2.0 * principal_levels(cube.space, [column for (column,) in cube.columns]) - 1
     coded = np.vstack([signs, alpha * np.kron(np.eye(count), [[-1], [1]])]) / scale
     points, extra = surface.points(coded), count - cube.space.dimension
-
+    title = f"Central composite, {STYLES.get(str(style), 'as asked')} (alpha {number(alpha)})"
     base = Base(
-        title=f"Central composite, {STYLES.get(str(style), 'as asked')} (alpha {number(alpha)})"
-        + f", on a 2^({count}-{extra}) cube" * bool(extra),
+        title=f"{title}, on a 2^({count}-{extra}) cube" if extra else title,
         points=points,
         richest_model="quadratic",
         remarks=[*_remarks(study, surface.names[0], points, style, alpha), *surface.remarks],
@@ -143,17 +151,20 @@ def _blockings(study: Study, cube: Regular, copies: int) -> Iterator[Blocking]:
         return
 
 
+def _no_orthogonal_blocks(study: Study, count: int, copies: int) -> DoeplanError:
+    others = {parts + 1: study.with_design(blocks=parts + 1, block_size=None) for parts in (1, 2, 4) if parts < count}
+    fitting = [n_blocks for n_blocks, other in others.items() if _cube(other, count, copies)[1]]
+    return DoeplanError(
+        'design.alpha: "orthogonal" blocks put the axial runs in one, and the cube in 1, 2, 4, ... others that spare '
+        f"its interactions. Use blocks = {listing(fitting, 'or')}; or remove alpha, for blocks that overlap a little."
+    )
+
+
 def _alpha(
     style: str | float, blockings: list[Blocking], count: int, corners: int, n_cube: int, n_axial: int, n_centre: int
 ) -> tuple[float, Blocking | None]:
     """The axial distance in half-widths of the cube, and the blocking that suits it best."""
     if style == "orthogonal":
-        if not blockings:
-            raise DoeplanError(
-                'design.alpha: "orthogonal" is about blocks: the axial runs in one, and the cube in 1, 2, 4, ... '
-                "others that spare its interactions. Use blocks = 2, which always works; "
-                'or alpha = "uncorrelated" for squared terms that are orthogonal to each other.'
-            )
         return blockings[0].orthogonal_alpha(n_cube, n_axial, count), blockings[0]
     if style == "uncorrelated":
         if blockings:
@@ -202,5 +213,7 @@ def _remarks(study: Study, name: str, points: Array, style: str | float, alpha: 
     elif alpha > 1:
         outer = listing([settings[0], settings[-1]])
         yield f"The axial runs lie outside low and high ({name} at {outer}). Make sure that they can be run safely."
-    if style == "uncorrelated":
+    if style == "uncorrelated" and study.design.alpha == "orthogonal":
+        yield 'There are no blocks, so "orthogonal" is taken to mean that the squared terms are uncorrelated.'
+    elif style == "uncorrelated":
         yield "This alpha makes the estimates of the squared terms uncorrelated with each other."

@@ -9,14 +9,12 @@ import numpy as np
 from planner.classical.assembly import Base, assemble, wrong_runs
 from planner.classical.galois import Space, prime_factors
 from planner.classical.regular import Regular
-from planner.classical.settings import all_combinations, at_levels, level_counts
+from planner.classical.settings import MOST_LEVELS_OF_A_RANGE, all_combinations, at_levels, level_counts
 from planner.layout import Layout
 from planner.verification import all_different
 from studyspec.arrays import IntArray
 from studyspec.progress import Progress
 from studyspec.study import Study
-
-MOST_LEVELS_OF_A_RANGE = 50
 
 
 def factorial(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
@@ -43,14 +41,8 @@ def _counts(study: Study) -> list[int]:
     smallest = level_counts(study)
     if study.design.runs in (None, math.prod(smallest)):
         return smallest
-    factors = list(study.factors.values())
-    choices = {}
-    for of_ranges in range(2, MOST_LEVELS_OF_A_RANGE + 1):
-        counts = [
-            least if factor.levels else max(least, int(min(of_ranges, factor.n_settings)))
-            for least, factor in zip(smallest, factors, strict=True)
-        ]
-        choices[math.prod(counts)] = counts
+    grids = (level_counts(study, of_ranges) for of_ranges in range(2, MOST_LEVELS_OF_A_RANGE + 1))
+    choices = {math.prod(counts): counts for counts in grids}
     if study.design.runs not in choices:
         all_combinations(smallest)  # a factorial that is out of the question is refused as that
         raise wrong_runs(study, "a full factorial of these factors", list(choices))

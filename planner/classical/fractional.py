@@ -19,14 +19,9 @@ from studyspec.errors import DoeplanError
 from studyspec.options import MOST_RUNS
 from studyspec.progress import Progress
 from studyspec.study import Study
-from studyspec.wording import listing
+from studyspec.wording import listing, roman
 
 SHARES = {2: "Half", 3: "One-third", 4: "Quarter", 8: "One-eighth", 9: "One-ninth"}
-MEANINGS = {
-    3: "some main effects cannot be told from two-factor interactions, so use it to screen and then confirm",
-    4: "main effects are clear of two-factor interactions, but some of those cannot be told from each other",
-    5: "all main effects and two-factor interactions can be told apart",
-}
 
 
 def fractional(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
@@ -47,7 +42,6 @@ def fractional(study: Study, rng: np.random.Generator, progress: Progress) -> La
     if resolution := regular.resolution:
         share = SHARES.get(prime**extra, "Regular")
         title = f"{share} fraction, {prime}^({len(columns)}-{extra}), resolution {roman(resolution)}"
-        remarks.insert(0, f"Resolution {roman(resolution)}: {MEANINGS[min(resolution, 5)]}.")
     base = Base(
         title=title,
         points=at_levels(study, levels),
@@ -57,10 +51,6 @@ def fractional(study: Study, rng: np.random.Generator, progress: Progress) -> La
         promises=(balanced_in_pairs(space.size), _keeps_resolution(space, resolution)),
     )
     return assemble(study, rng, base)
-
-
-def roman(number: int) -> str:
-    return "X" * (number // 10) + ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"][number % 10]
 
 
 def _keeps_resolution(space: Space, resolution: int | None) -> Promise:
@@ -157,7 +147,7 @@ def _demands(study: Study) -> str:
     demands = {
         f"reaches resolution {design.resolution}": design.resolution,
         "estimates the model": design.model,
-        "estimates every control-by-noise interaction": any(factor.noise for factor in study.factors.values()),
+        "estimates every control-by-noise interaction": study.noise,
         "leaves room for the blocks": design.blocks or design.block_size,
         f"fits in {design.whole_plots or 'its'} whole_plots": study.hard_to_change,
     }

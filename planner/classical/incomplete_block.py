@@ -8,6 +8,7 @@ import numpy as np
 
 from planner.classical.galois import field, is_prime_power
 from planner.classical.matrices import hadamard
+from planner.classical.searched import searched_instead
 from planner.classical.seed_table import BLOCK_DESIGNS
 from planner.classical.treatments import asked_blocks, in_blocks, treatments_by_block, treatments_of
 from planner.layout import Layout, Promise
@@ -25,20 +26,20 @@ def incomplete_block(study: Study, rng: np.random.Generator, progress: Progress)
     count = len(treatments_of(study))
     size = _block_size(study, count)
     known = sorted(balanced_designs(count, size), key=len) if count <= MOST_TREATMENTS else []
-    if not known:
+    if not known and not (study.design.blocks or study.design.runs):
         raise DoeplanError(
             f"design.block_size: doeplan knows no balanced design of a workable size for {count} treatments in blocks "
-            f'of {size}. Try another block_size, or type = "optimal", which comes as near to balance as it can.'
+            f"of {size}. Try another block_size, or give the number of blocks, to come as near to balance as can be."
         )
-    n_blocks = asked_blocks(study, size, len(known[0]))
+    n_blocks = asked_blocks(study, size, len(known[0]) if known else count)
     design = next((design for design in reversed(known) if n_blocks % len(design) == 0), None)
     if design is None:
-        sizes = sorted({len(design) * times for design in known for times in (1, 2, 3)})[:3]
-        raise DoeplanError(
-            f"design.{'blocks' if study.design.blocks else 'runs'}: {count} treatments in blocks of {size} balance in "
-            f"{listing(sizes, 'or')} blocks (at least {sizes[0] * size} runs), not in {n_blocks}. "
-            'Use one of those, or type = "optimal", which comes as near to balance as it can.'
-        )
+        why = f"{count} treatments in {n_blocks} blocks of {size} are not balanced exactly; these blocks come close."
+        if sizes := sorted({len(design) * times for design in known for times in (1, 2, 3)})[:3]:
+            why += f" {listing(sizes, 'or')} blocks would balance."
+        model = study.design.model or "interactions"
+        sized = study.with_design(runs=n_blocks * size, replicates=1, block_size=size, model=model, criterion="D")
+        return searched_instead(sized, rng, progress, why)
     members = np.nonzero(design)[1].reshape(-1, size)
     blocks = np.vstack([rng.permutation(count)[rng.permutation(members)] for _ in range(n_blocks // len(design))])
     repeats = n_blocks * size // count

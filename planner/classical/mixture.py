@@ -7,8 +7,9 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from planner.classical.assembly import Base, chosen_size, smallest
+from planner.classical.assembly import Base, nearest_sizes, smallest
 from planner.classical.crossing import crossed, part_of
+from planner.classical.searched import searched_instead
 from planner.classical.settings import LEEWAY, all_combinations, at_levels, level_counts
 from planner.layout import Layout
 from planner.verification import all_different
@@ -26,13 +27,24 @@ HIGHEST_DEGREE = 20
 
 def mixture(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
     names, asked = study.components, study.design.runs
+    if not names:
+        raise DoeplanError(
+            'design.type: "mixture" needs components. Mark them with mixture = true, or use type = "optimal".'
+        )
+    if not fills_simplex(study):
+        why = "The components' highs cut corners off the simplex, so no lattice fits and the blends were searched for."
+        return searched_instead(study, rng, progress, why)
     blend, process = part_of(study, names), part_of(study, [name for name in study.factors if name not in names])
-    lows, room = _simplex(blend)
+    lows = np.array([factor.bounds[0] for factor in blend.factors.values()])
+    room = float(1 - lows.sum())
     counts = dict(zip(study.factors, level_counts(study), strict=True))
     outer = at_levels(process, all_combinations([counts[name] for name in process.factors]))
     designs = {size * len(outer): design for size, design in sorted(_designs(len(names)).items())}
-    chosen_size(study, f"a lattice or centroid design of {len(names)} components", list(designs))
-    remarks = [f"Every blend is repeated at each setting of {listing(process.factors)}."] * bool(process.factors)
+    if asked and asked not in designs:
+        near = listing(nearest_sizes(list(designs), asked), "or")
+        why = f"Lattice and centroid designs come in {near} runs, so these {asked} blends were searched for."
+        return searched_instead(study, rng, progress, why)
+    remarks = [f"Every blend is repeated at each setting of {listing(process.factors)}."] if process.factors else []
     if lows.any():
         remarks.append(f"Each component stays at or above its low; the design shares out the remaining {number(room)}.")
     centre = np.zeros(len(study.factors))
@@ -55,21 +67,10 @@ def mixture(study: Study, rng: np.random.Generator, progress: Progress) -> Layou
     return smallest(study, rng, map(base, [asked] if asked else sizes))
 
 
-def _simplex(blend: Study) -> tuple[Array, float]:
-    """The components' lows, and the share that is left to vary."""
-    if not blend.factors:
-        raise DoeplanError(
-            'design.type: "mixture" needs components. Mark them with mixture = true, or use type = "optimal".'
-        )
-    lows, highs = np.array([factor.bounds for factor in blend.factors.values()]).T
-    room = float(1 - lows.sum())
-    for name, low, high in zip(blend.factors, lows, highs, strict=True):
-        if high < low + room - TOLERANCE:
-            raise DoeplanError(
-                f"factors.{name}.high: a lattice takes {name} up to {number(low + room)}, with the others at their "
-                f'lows, but its high is {number(high)}. Use type = "optimal", which keeps to any limits.'
-            )
-    return lows, room
+def fills_simplex(study: Study) -> bool:
+    """Whether each component's high lets it take all that the others' lows leave, as a lattice needs."""
+    lows, highs = np.array([study.factors[name].bounds for name in study.components]).T
+    return bool((highs >= lows + 1 - lows.sum() - TOLERANCE).all())
 
 
 def _designs(count: int) -> dict[int, tuple[str, Callable[[], Array]]]:

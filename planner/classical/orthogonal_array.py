@@ -26,13 +26,15 @@ from studyspec.study import Study
 
 LARGEST_SEARCHED = 256
 MOST_SIZES_OFFERED = 4
+LEVELS_OF_A_RANGE = (2, 3, 5)  # the fewest that make an array of the runs asked for, such as L9 or L25
 
 
 def orthogonal_array(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
-    designs = _designs(study, study.design.runs)
-    if first := next(designs, None):
-        return smallest(study, rng, (_base(study, *design) for design in chain([first], designs)))
-    if sizes := sorted({len(points) for points, _ in islice(_designs(study, None), MOST_SIZES_OFFERED)}):
+    for of_ranges in LEVELS_OF_A_RANGE if study.design.runs else LEVELS_OF_A_RANGE[:1]:
+        designs = _designs(study, study.design.runs, of_ranges)
+        if first := next(designs, None):
+            return smallest(study, rng, (_base(study, *design) for design in chain([first], designs)))
+    if sizes := sorted({len(points) for points, _ in islice(_designs(study, None, 2), MOST_SIZES_OFFERED)}):
         raise wrong_runs(study, "an orthogonal array for these factors", sizes)
     raise DoeplanError(
         f"design.type: doeplan knows no orthogonal array for {notation(level_counts(study))} levels in up to "
@@ -44,14 +46,14 @@ def _base(study: Study, points: Array, title: str) -> Base:
     remarks = ["Any two factors meet equally often in each pair of levels, so main effects are clear of each other."]
     if noise_terms(study):
         remarks.append("Each run of the control factors is repeated at each run of the noise factors.")
-    elif len(points) % math.prod(level_counts(study)):
+    elif len(points) % math.prod(len(np.unique(values)) for values in points.T):
         remarks.append("Interactions can leak into the main effects, so confirm what this array finds.")
     return Base(title=title, points=points, remarks=remarks, promises=(balanced_in_pairs(len(points)),))
 
 
-def _designs(study: Study, n_runs: int | None) -> Iterator[tuple[Array, str]]:
+def _designs(study: Study, n_runs: int | None, of_ranges: int) -> Iterator[tuple[Array, str]]:
     """Runs and titles in that many runs, or of every size from the smallest."""
-    counts = dict(zip(study.factors, level_counts(study), strict=True))
+    counts = dict(zip(study.factors, level_counts(study, of_ranges), strict=True))
     if not noise_terms(study):
         for levels in _arrays(list(counts.values()), n_runs):
             yield at_levels(study, levels), f"Orthogonal array {_name(levels)}"

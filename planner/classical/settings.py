@@ -12,6 +12,7 @@ from studyspec.options import MOST_RUNS
 from studyspec.study import Study
 from studyspec.wording import listing, number, plain
 
+MOST_LEVELS_OF_A_RANGE = 50
 PRECISION = 0.001  # in coded units: a continuous factor gets the decimals that bring it this close
 LEEWAY = 0.02  # in coded units: how far a step or a level may move a run before the design is no longer itself
 
@@ -114,7 +115,10 @@ def level_counts(study: Study, of_ranges: int = 2) -> list[int]:
     """The levels that each factor takes: all that it lists, and for a range enough for its powers in the model."""
     terms = study.model(study.design.model).terms if study.design.model else ()
     powers = {name: max((term.count(name) for term in terms), default=1) for name in study.factors}
-    return [len(factor.levels) or max(of_ranges, powers[name] + 1) for name, factor in study.factors.items()]
+    return [
+        len(factor.levels) or max(int(min(of_ranges, factor.n_settings)), powers[name] + 1)
+        for name, factor in study.factors.items()
+    ]
 
 
 def all_combinations(counts: Sequence[int]) -> IntArray:

@@ -47,8 +47,9 @@ def optimal(study: Study, rng: np.random.Generator, progress: Progress) -> Layou
         )
     runs, on_centres = with_centre_runs(region, runs, centres)
     remarks += [*_remarks(study, model, sizes), *on_centres]
+    title = f"{problem.criterion}-optimal {'design' if runs.plot is None else 'split plot'}"
     return Layout(
-        title=f"{problem.criterion}-optimal {'design' if runs.plot is None else 'split plot'}",
+        title=f"{title}, {counted(centres, 'centre point')}" if centres else title,
         points=runs.points,
         model=model,
         block=runs.block if design.blocks or design.block_size else None,

@@ -120,3 +120,21 @@ def test_a_study_is_planned_soundly_or_refused_by_key(planned, measure, factors,
     if "blocks" in options:
         assert np.array_equal(np.unique(index := runs.blocks["Block"].index), np.arange(options["blocks"]))
         assert (np.diff(index) >= 0).all()
+
+
+@pytest.mark.parametrize(
+    ("factors", "keys", "copies"),
+    [
+        (3, {"runs": 16}, 2),
+        (3, {"runs": 27}, 1),
+        (3, {"blocks": 3, "block_size": 8}, 3),
+        (3, {"blocks": 4, "block_size": 5, "center_points": 4}, 2),
+        (3, {"blocks": 4}, 1),
+        (2, {"blocks": 3}, 3),
+        ([4], {"blocks": 2}, 2),
+    ],
+)
+def test_runs_or_blocks_that_can_only_mean_replicates(planned, factors, keys, copies):
+    points = planned(factors, "factorial", **keys).runs.points
+    corners = points[np.abs(points).min(axis=1) > 0] if "center_points" in keys else points
+    assert set(np.unique(corners, axis=0, return_counts=True)[1]) == {copies}

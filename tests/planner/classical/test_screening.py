@@ -92,3 +92,10 @@ def test_noise_factors_get_an_outer_array(planned, measure):
 def test_too_few_runs_are_refused_with_the_number_needed(planned, kind, needed):
     with pytest.raises(DoeplanError, match=f"design.runs.*needs at least {needed} runs, not 8"):
         planned(9, kind, runs=8)
+
+
+@pytest.mark.parametrize(("count", "runs", "levels"), [(4, 9, 3), (7, 18, 3), (6, 25, 5), (4, 12, 2)])
+def test_ranges_take_the_levels_of_the_array_asked_for(planned, measure, count, runs, levels):
+    points = planned(count, "orthogonal-array", runs=runs).runs.points
+    assert [len(set(column)) for column in points.T] == [levels] * count
+    assert measure.words(points, 2) == [0, 0]

@@ -46,15 +46,30 @@ def test_uncorrelated_squares(planned):
     assert np.corrcoef((points**2).T)[0, 1] == pytest.approx(0, abs=0.002)
 
 
-def test_orthogonal_alpha_without_blocks_asks_which_orthogonality(planned):
-    with pytest.raises(DoeplanError, match=r"blocks = 2.*uncorrelated"):
-        planned(2, "central-composite", alpha="orthogonal")
+def test_orthogonal_alpha_without_blocks_says_which_orthogonality(planned):
+    design = planned(2, "central-composite", alpha="orthogonal", center_points=5)
+    assert alpha_of(design.runs.points) == pytest.approx(1.2671, abs=0.002)
+    assert any("squared terms are uncorrelated" in remark for remark in design.remarks)
+
+
+def test_blocks_that_cannot_be_orthogonal_are_refused_with_those_that_can(planned):
+    with pytest.raises(DoeplanError, match="blocks = 2 or 3;"):
+        planned(4, "central-composite", alpha="orthogonal", blocks=5)
 
 
 def test_runs_pick_the_cube(planned):
     assert alpha_of(planned(5, "central-composite", runs=42).runs.points) == pytest.approx(32**0.25, abs=0.005)
     with pytest.raises(DoeplanError, match="26 or 42 runs"):
-        planned(5, "central-composite", runs=30)
+        planned(5, "central-composite", runs=30, center_points=4)
+
+
+@pytest.mark.parametrize(
+    ("count", "kind", "runs", "centres"),
+    [(3, "box-behnken", 15, 3), (5, "box-behnken", 46, 6), (3, "central-composite", 20, 6)],
+)
+def test_a_published_size_counts_its_centre_points(planned, count, kind, runs, centres):
+    points = planned(count, kind, runs=runs).runs.points
+    assert (len(points), (~points.any(axis=1)).sum()) == (runs, centres)
 
 
 @pytest.mark.parametrize(
@@ -110,11 +125,18 @@ def test_centroid_is_chosen_for_a_special_cubic_and_its_thirds_add_up(planned):
     assert points.sum(axis=1) == pytest.approx(1, abs=1e-12)
 
 
-def test_lower_bounds_give_pseudo_components_and_upper_bounds_are_refused(planned):
+def test_lower_bounds_give_pseudo_components(planned):
     points = planned([SHARE | {"low": 0.2}, SHARE | {"low": 0.15}, SHARE], "mixture").runs.points
     assert set(points[:, 0]) == {0.2, 0.525, 0.85}
-    with pytest.raises(DoeplanError, match=r'factors.A.high.*"optimal"'):
-        planned([SHARE | {"high": 0.5}, SHARE, SHARE], "mixture")
+
+
+@pytest.mark.parametrize(("high", "runs"), [(0.5, 10), (1, 8)])
+def test_blends_that_no_lattice_fits_are_searched_for(planned, measure, high, runs):
+    design = planned([SHARE | {"high": high}, SHARE, SHARE], "mixture", runs=runs)
+    assert (len(design.runs), design.model.width, design.runs.points[:, 0].max()) == (runs, 6, high)
+    assert design.runs.points.sum(axis=1) == pytest.approx(1)
+    assert measure.full_rank(design)
+    assert "searched for" in design.remarks[0]
 
 
 @pytest.mark.parametrize(("count", "runs"), [(2, 12), (2, 40), (4, 25), (6, 15)])

@@ -41,9 +41,11 @@ def test_each_pair_of_treatments_meets_equally_often(planned, measure, count, si
     assert len(blocks) == SMALLEST.get((count, size), len(blocks))
 
 
-def test_blocks_that_cannot_balance_are_refused_with_those_that_can(planned):
-    with pytest.raises(DoeplanError, match="7, 14 or 21 blocks"):
-        planned([7], "incomplete-block", block_size=3, blocks=8)
+def test_blocks_that_cannot_balance_come_close_and_say_which_can(planned, measure):
+    design = planned([7], "incomplete-block", block_size=3, blocks=8)
+    incidence = np.array([np.bincount(block[:, 0].astype(int), minlength=7) for block in measure.blocks(design)])
+    assert set((incidence.T @ incidence)[np.triu_indices(7, 1)]) == {1, 2}  # 24 meetings of 21 pairs
+    assert "7, 14 or 21 blocks" in design.remarks[0]
 
 
 def test_typing_orders_balance_within_each_pair_of_manuscripts(planned, measure):
