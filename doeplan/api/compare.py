@@ -31,10 +31,11 @@ if TYPE_CHECKING:
 class Comparison(Result):
     """Candidate designs side by side. `design()` gives the recommended one, and `design(index)` any other."""
 
-    def __init__(self, found: Tradeoffs, seed_drawn: bool) -> None:
+    def __init__(self, found: Tradeoffs, *, seed_drawn: bool, show_all: bool) -> None:
         self.tradeoffs = found
         self.written: list[Path] = []
         self._seed_drawn = seed_drawn
+        self._show_all = show_all
 
     @property
     def recommended(self) -> int:
@@ -56,8 +57,13 @@ class Comparison(Result):
         return Design(candidate.plan, self.tradeoffs.aim.effect_size)
 
     def sections(self) -> list[Section]:
-        sections = comparison_sections(self.tradeoffs, self._seed_drawn)
-        return sections + [Section(title="Files", text=[f"Wrote {listing(self.written)}."])] * bool(self.written)
+        sections = comparison_sections(self.tradeoffs, seed_drawn=self._seed_drawn, show_all=self._show_all)
+        if self.written:
+            sections.append(Section(title="Files", text=[f"Wrote {listing(self.written)}."]))
+        return sections
+
+    def _all_sections(self) -> list[Section]:
+        return comparison_sections(self.tradeoffs, seed_drawn=self._seed_drawn, show_all=True)
 
     def figures(self) -> dict[str, "Figure"]:
         from doeplan.report.design_charts import comparison_charts
@@ -70,12 +76,13 @@ class Comparison(Result):
         from doeplan.report.design_charts import comparison_charts
         from doeplan.report.page import page
 
-        return page(f"Designs for {self.tradeoffs.aim.study.name}", self.sections(), comparison_charts(self.tradeoffs))
+        title = f"Designs for {self.tradeoffs.aim.study.name}"
+        return page(title, self._all_sections(), comparison_charts(self.tradeoffs))
 
     def workbook(self) -> bytes:
         from worksheets.tabs import sections_workbook
 
-        return sections_workbook({"Comparison": self.sections()})
+        return sections_workbook({"Comparison": self._all_sections()})
 
     def _figures(self, candidate: Candidate) -> dict[str, Any]:
         return {
@@ -86,10 +93,11 @@ class Comparison(Result):
             "cost": candidate.cost,
             "estimates": reach_of(candidate),
             "power": candidate.power,
+            "chance_clear": candidate.chance_clear,
             "aliasing": candidate.aliasing,
             "error_df": candidate.quality.error_df,
             "average_variance": candidate.quality.average_variance,
-            "pareto": self.tradeoffs.is_unbeaten(candidate),
+            "pareto": candidate in self.tradeoffs.unbeaten,
             "design": candidate.keys,
         }
 
@@ -120,6 +128,7 @@ def compare(
     runs: int | str | tuple[int, int] | None = None,
     power: float | None = None,
     effect_size: float | None = None,
+    show_all: bool = False,
     report: FilePath | None = None,
     output: FilePath | None = None,
     overwrite: bool = False,
@@ -130,6 +139,7 @@ def compare(
 
     `runs` is a range, as "12..48" or (12, 48), in which the cheapest adequate design is recommended; or one number,
     of which the recommendation makes the most. `report` names an HTML page, and `output` an Excel sheet or a page.
+    Those hold every design; the printed table holds the telling few, unless `show_all`.
     """
     specified = study_from(study, options)
     if power is not None and (isinstance(power, bool | str) or not ALPHA < power < 1):
@@ -137,7 +147,7 @@ def compare(
     check_outputs(study, overwrite, {"-o": (output, ".xlsx", ".html", ".htm")})
     check_outputs(study, True, {"--report": (report, ".html", ".htm")})
     found = tradeoffs(specified, _budget(runs), effect_size, power or WANTED_POWER, progress)
-    result = Comparison(found, seed_drawn=specified.seed is None)
+    result = Comparison(found, seed_drawn=specified.seed is None, show_all=show_all)
     paths = [Path(path) for path in (report, output) if path is not None]
     for path in paths:
         write_bytes(path, result.workbook() if path.suffix.lower() == ".xlsx" else result.page().encode())

@@ -23,6 +23,7 @@ def compare(
         float | None, typer.Option(metavar="SHARE", help="The wanted chance of finding an effect. Default: 0.8.")
     ] = None,
     effect_size: EffectSize = None,
+    show_all: Annotated[bool, typer.Option("--show-all", help="List every design, not only the telling few.")] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a page with power against runs.")
     ] = None,
@@ -40,6 +41,7 @@ def compare(
         runs=runs,
         power=power,
         effect_size=effect_size,
+        show_all=show_all,
         report=report,
         output=output,
         overwrite=overwrite,

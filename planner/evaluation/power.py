@@ -29,7 +29,7 @@ class TermTest:
     std_error: float  # of the term's low-to-high change, in noise SDs
     between_plots: bool = False  # it is judged against the variation between whole plots
 
-    def power(self, effect: Effect) -> float | None:
+    def power(self, effect: Effect, level: float = ALPHA) -> float | None:
         if not self.den_df:
             return None
         shift = effect.size / self.std_error
@@ -37,12 +37,20 @@ class TermTest:
             # Two rates need no estimate of the noise. This is the normal approximation of Fleiss (1981).
             before, after = effect.rates
             spread = 2 * (before * (1 - before) + after * (1 - after)) / ((before + after) * (2 - before - after))
-            return float(ndtr((shift - ndtri(1 - ALPHA / 2)) / math.sqrt(spread)))
-        return f_power(self.df, self.den_df, shift**2)
+            return float(ndtr((shift - ndtri(1 - level / 2)) / math.sqrt(spread)))
+        return f_power(self.df, self.den_df, shift**2, level)
 
     def detectable(self, power: float = WANTED_POWER) -> float | None:
         """The smallest effect, in noise SDs, that is found with this power."""
         return self.std_error * math.sqrt(_noncentrality(self.df, self.den_df, power)) if self.den_df else None
+
+
+def clear_level(n_factors: int) -> float:
+    """The level at which one main effect's test passes about as often as the analysis calls that effect clear.
+
+    The analysis shares its 5% among all terms, and gives about half of it to the single main effects.
+    """
+    return ALPHA / (2 * n_factors) if n_factors > 1 else ALPHA
 
 
 def as_chance(power: float) -> Share:
@@ -50,8 +58,13 @@ def as_chance(power: float) -> Share:
     return Share(min(power, WANTED_POWER - 0.0051 if power < WANTED_POWER else 0.9999))
 
 
-def f_power(df: int, den_df: float, noncentrality: float) -> float:
-    miss = float(ncfdtr(df, den_df, min(noncentrality, 1e9), fdtri(df, den_df, 1 - ALPHA)))
+def roughly(chance: float) -> Share:
+    """To the nearest 5%, which is as well as the chance of a clear verdict is known."""
+    return Share(min(max(round(20 * chance) / 20, 0.01), 0.99))
+
+
+def f_power(df: int, den_df: float, noncentrality: float, level: float = ALPHA) -> float:
+    miss = float(ncfdtr(df, den_df, min(noncentrality, 1e9), fdtri(df, den_df, 1 - level)))
     return 1.0 if math.isnan(miss) else 1 - miss  # SciPy gives NaN where the chance of a miss underflows
 
 

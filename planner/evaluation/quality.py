@@ -8,7 +8,7 @@ import numpy as np
 from planner.evaluation.effect import Effect, effect_of
 from planner.evaluation.information import Information
 from planner.evaluation.overlap import Overlap
-from planner.evaluation.power import TermTest, term_tests
+from planner.evaluation.power import TermTest, clear_level, term_tests
 from planner.evaluation.precision import Precision
 from planner.evaluation.words import Words, words_of
 from studyspec.model import Model
@@ -69,11 +69,20 @@ class Quality:
         """None where the term cannot be estimated, or no error is left to test it against."""
         return dict.fromkeys(self.model.terms) | {term: test.power(self.effect) for term, test in self.tests.items()}
 
-    def least_power(self, order: int | None = None) -> float | None:
-        """Of the terms of up to that many factors, or of all; None if one of them cannot be tested."""
-        powers = [power for term, power in self.power.items() if order is None or len(term) <= order]
-        known = [power for power in powers if power is not None]
-        return min(known) if known and len(known) == len(powers) else None
+    @cached_property
+    def main_tests(self) -> dict[Term, TermTest]:
+        """Under main effects alone: the analysis drops idle terms, which gives their runs back to the error."""
+        main = self.model.with_terms(term for term in self.model.terms if len(term) == 1)
+        return self.tests if main.terms == self.model.terms else term_tests(Information(self.runs, main))
+
+    @cached_property
+    def chance_clear(self) -> dict[Term, float]:
+        """By main effect, about how often the analysis will call it clear. A mixture's get no such verdict."""
+        if not self.model.intercept:
+            return {}
+        level = clear_level(len(self.model.factors))
+        chances = {term: test.power(self.effect, level) or 0 for term, test in self.main_tests.items()}
+        return {term: min(chance, self.power[term] or 1) for term, chance in chances.items()}
 
     @cached_property
     def vif(self) -> dict[Term, float]:
@@ -121,6 +130,6 @@ class Quality:
         return self.model.width / (len(self.runs) * variance)
 
 
-def evaluate(runs: Runs, model: Model, effect_size: float | None = None, region: Region | None = None) -> Quality:
-    """`effect_size` is in noise SDs, and defaults to the study's. Designs of one study may share a `region`."""
-    return Quality(runs, model, effect_of(runs.study, effect_size), region or Region(runs.study))
+def evaluate(runs: Runs, model: Model, effect_size: float | None = None) -> Quality:
+    """`effect_size` is in noise SDs, and defaults to the study's."""
+    return Quality(runs, model, effect_of(runs.study, effect_size), Region(runs.study))

@@ -1,6 +1,6 @@
 """What all candidates are built for and measured against."""
 
-import secrets
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,8 @@ from studyspec.region import Region
 from studyspec.study import Study
 
 MOST_FACTORS_FOR_INTERACTIONS = 5  # with more, experimenters screen first
+USUALLY, MORE_OFTEN_THAN_NOT = 0.7, 0.5
+MOST_CENTRE_POINTS = 6
 
 # Where a study names its type, these keys describe that one design, and bind no other candidate.
 OWN_KEYS = ("replicates", "center_points", "resolution", "generators", "alpha", "inscribed")
@@ -60,6 +62,13 @@ class Aim:
         return {key: value for key, value in self.study.to_dict().get("design", {}).items() if key not in free}
 
     @property
+    def chance_clear(self) -> float:
+        """How often the analysis should call the effect clear. A guessed effect is worth fewer runs."""
+        if self.effect.assumed:
+            return 0 if self.budget.spend else MORE_OFTEN_THAN_NOT
+        return min(USUALLY, self.power)
+
+    @property
     def blocked(self) -> bool:
         return bool(self.study.design.blocks or self.study.design.block_size)
 
@@ -67,9 +76,13 @@ class Aim:
     def wants_interactions(self) -> bool:
         study = self.study
         few = len(study.factors) <= MOST_FACTORS_FOR_INTERACTIONS
-        return (
-            not study.design.model and len(study.factors) > 1 and (few or self.budget.spend or bool(study.components))
-        )
+        wanted = few or self.budget.spend or bool(study.components)
+        return wanted and len(study.factors) > 1 and not study.design.model
+
+    @property
+    def rules_out_squares(self) -> bool:
+        """The study names a model without them, so a check on curvature is all that is worth runs."""
+        return bool(self.study.design.model) and not has_squares(self.model)
 
     @property
     def wants_curvature(self) -> bool:
@@ -79,13 +92,22 @@ class Aim:
         return plain and any(factor.n_settings >= 3 for factor in numeric)
 
 
+def has_squares(model: Model) -> bool:
+    return any(len(set(term)) < len(term) for term in model.terms)
+
+
+def centre_unit(study: Study) -> int:
+    """Centre points come in multiples of this, so that the blocks and the labels can share them equally."""
+    labels = [len(factor.levels) for factor in study.factors.values() if factor.categorical]
+    unit = math.lcm(study.design.n_blocks or 1, *labels)
+    return unit if unit <= MOST_CENTRE_POINTS else study.design.n_blocks or 1
+
+
 def aim_of(study: Study, budget: Budget | None, effect_size: float | None, power: float = WANTED_POWER) -> Aim:
     """Without a `budget`, the study's own `runs`, or its blocks and their size, are one."""
     design = study.design
-    if study.seed is None:
-        study = study.model_copy(update={"seed": secrets.randbelow(10**9)})
     if budget is None and design.runs:
         budget = Budget(most=design.runs * design.replicates + (design.center_points or 0), spend=True)
     elif budget is None and design.n_blocks and design.block_size:
         budget = Budget(most=design.n_blocks * design.block_size, spend=True)
-    return Aim(study=study, budget=budget or Budget(), effect_size=effect_size, power=power)
+    return Aim(study=study.with_seed(), budget=budget or Budget(), effect_size=effect_size, power=power)

@@ -21,6 +21,11 @@ class Builder:
         self._study = aim.study.to_dict()
         self._built: dict[str, Candidate | None] = {}
 
+    @property
+    def built(self) -> list[Candidate]:
+        """All so far, twins and those outside the budget included."""
+        return [candidate for candidate in self._built.values() if candidate]
+
     def study(self, keys: Keys) -> Study:
         return parse_study(self._study | {"design": keys})
 

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from planner.evaluation import Quality
-from planner.evaluation.power import TermTest
+from planner.evaluation.power import ALPHA, TermTest, clear_level
 from planner.evaluation.reach import richest_model
-from planner.tradeoffs.aim import Aim
+from planner.tradeoffs.aim import Aim, has_squares
 from studyspec.options import MOST_RUNS
 from studyspec.runs import Plan
 from studyspec.terms import Term
@@ -84,6 +84,25 @@ class Candidate:
         return min(powers, default=float(self.own_quality.error_df > 1))
 
     @property
+    def chance_clear(self) -> float | None:
+        """About how often the analysis will call the weakest main effect clear."""
+        return min(self.quality.chance_clear.values(), default=None) if self.power else None
+
+    @cached_property
+    def _clear_terms(self) -> list[Term]:
+        """The main effects that should come out clear. For a hard-to-change one, the wanted power must do."""
+        hard = self.aim.study.hard_to_change
+        return [term for term in self.quality.chance_clear if term[0] not in hard]
+
+    @property
+    def comes_out_clear(self) -> bool:
+        return all(self.quality.chance_clear[term] >= self.aim.chance_clear for term in self._clear_terms)
+
+    @property
+    def is_large_enough(self) -> bool:
+        return self.own_power >= self.aim.power and self.comes_out_clear
+
+    @property
     def least_error_df(self) -> float:
         """Of any main effect's test."""
         tests = self.quality.tests
@@ -101,7 +120,7 @@ class Candidate:
     @cached_property
     def shows_curvature(self) -> bool:
         if self.plan.type == "optimal" and not self.plan.study.design.center_points:
-            return any(len(set(term)) < len(term) for term in self.plan.model.terms)
+            return has_squares(self.plan.model)
         columns = zip(self.aim.study.factors.values(), self.plan.runs.points.T, strict=True)
         return any(not (f.categorical or f.mixture) and len(np.unique(values)) > 2 for f, values in columns)
 
@@ -128,31 +147,44 @@ class Candidate:
             changed |= np.outer(np.diff(runs.whole_plot.index) != 0, [factor.hard_to_change for factor in factors])
         return float((run_cost or 0) * len(runs) + changed.sum(axis=0) @ change_costs)
 
-    def _power_of_copies(self, copies: float, terms: Sequence[Term], quality: Quality) -> float:
-        """The weakest term's power if the design, with its blocks and whole plots, were run that many times."""
-        runs = self.plan.runs
-        n_blocks = sum(len(grouping.labels) for grouping in runs.blocks.values())
+    def runs_for_power(self, unit: int | None = None) -> int | None:
+        """The fewest runs, added `unit` at a time, at which `power` is the wanted one; None if that is over the limit.
 
-        def scaled(test: TermTest) -> TermTest:
-            units = self.n_plots - n_blocks if test.between_plots else len(runs) - (self.n_plots or n_blocks)
-            return replace(
-                test, std_error=test.std_error / math.sqrt(copies), den_df=test.den_df + (copies - 1) * units
+        The unit is a whole copy of the design unless given; for a smaller one this is an estimate.
+        """
+        tests, terms = self.quality.tests, _main_terms(self.quality)
+        return self._fewest_runs(unit, lambda copies: self._power_of_copies(copies, tests, terms) >= self.aim.power)
+
+    def runs_to_be_large_enough(self, unit: int | None = None) -> int | None:
+        """The same for `is_large_enough`."""
+        aim, level = self.aim, clear_level(len(self.aim.study.factors))
+
+        def enough(copies: float) -> bool:
+            return (
+                self.own_quality.error_df + (copies - 1) * self.n_runs > 1
+                and self._power_of_copies(copies, self.own_quality.tests, self.judged_terms) >= aim.power
+                and self._power_of_copies(copies, self.quality.main_tests, self._clear_terms, level) >= aim.chance_clear
             )
 
-        tests = [quality.tests.get(term) for term in terms]
-        powers = ((test and scaled(test).power(quality.effect)) or 0 for test in tests)
-        return min(powers, default=float(quality.error_df + (copies - 1) * len(runs) > 1))
+        return self._fewest_runs(unit, enough)
 
-    def runs_for_power(self, unit: int | None = None, *, own: bool = False) -> int | None:
-        """The fewest runs, added `unit` at a time, that reach the wanted power; None if that is over the limit.
-
-        That is `power`, or else `own_power`. The unit is a whole copy of the design unless given; for a smaller
-        one this is an estimate.
-        """
-        terms, quality = (self.judged_terms, self.own_quality) if own else (_main_terms(self.quality), self.quality)
+    def _fewest_runs(self, unit: int | None, enough: Callable[[float], bool]) -> int | None:
         sizes = range(self.n_runs, MOST_RUNS + 1, unit or self.n_runs)
-        place = bisect_left(sizes, self.aim.power, key=lambda n: self._power_of_copies(n / self.n_runs, terms, quality))
+        place = bisect_left(sizes, True, key=lambda size: enough(size / self.n_runs))
         return sizes[place] if place < len(sizes) else None
+
+    def _power_of_copies(
+        self, copies: float, tests: Mapping[Term, TermTest], terms: Sequence[Term], level: float = ALPHA
+    ) -> float:
+        """The weakest term's power if the design, with its blocks and whole plots, were run that many times."""
+        n_blocks = sum(len(grouping.labels) for grouping in self.plan.runs.blocks.values())
+
+        def power(test: TermTest) -> float:
+            units = self.n_plots - n_blocks if test.between_plots else self.n_runs - (self.n_plots or n_blocks)
+            std_error, den_df = test.std_error / math.sqrt(copies), test.den_df + (copies - 1) * units
+            return replace(test, std_error=std_error, den_df=den_df).power(self.aim.effect, level) or 0
+
+        return min((power(tests[term]) if term in tests else 0 for term in terms), default=1)
 
     @cached_property
     def merits(self) -> tuple[float, ...]:

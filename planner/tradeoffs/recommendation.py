@@ -1,14 +1,15 @@
 """Which candidate to take, and why.
 
-The wishes, in order: error df to test against, the wanted power, main effects free of aliasing, blocks of
-one size, interactions where there are few factors, and a check on curvature.
+The wishes, in order: error df to test against, the wanted power, main effects free of aliasing, effects that
+come out clear, blocks of one size, interactions where there are few factors, and a check on curvature.
 Among designs that grant the same, the cheapest wins.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from planner.evaluation.power import as_chance
+from planner.evaluation.power import as_chance, roughly
 from planner.tradeoffs.aim import Aim
 from planner.tradeoffs.candidate import Candidate
 from studyspec.terms import Term
@@ -28,14 +29,20 @@ class Wishes(NamedTuple):
     testable: bool
     powerful: bool
     error_df: float
-    clarity: int  # 0: a main effect is wholly aliased; 1: in part; 2: hardly or not at all
+    unaliased: int  # 0: a main effect is wholly aliased; 1: in part; 2: hardly or not at all
+    clear: bool
     even: bool
     interactions: bool
     curvature: bool
     still_powerful: bool  # with the whole of its own model fitted
 
+    @property
+    def needs(self) -> tuple[float, ...]:
+        """Those that are met at any price, where there is no budget."""
+        return (self.testable, self.powerful, self.error_df, self.clear)
 
-ALL_GRANTED = Wishes(True, True, ENOUGH_ERROR_DF, 2, True, True, True, True)
+
+ALL_GRANTED = Wishes(True, True, ENOUGH_ERROR_DF, 2, True, True, True, True, True)
 
 
 def wishes(candidate: Candidate, power: float) -> Wishes:
@@ -44,7 +51,8 @@ def wishes(candidate: Candidate, power: float) -> Wishes:
         testable=candidate.least_error_df > 0,
         powerful=candidate.judged_power >= power,
         error_df=min(round(candidate.least_error_df), ENOUGH_ERROR_DF),
-        clarity=2 if aliasing <= NEARLY_CLEAR or candidate.has_interactions else int(aliasing < 0.99),
+        unaliased=2 if aliasing <= NEARLY_CLEAR or candidate.has_interactions else int(aliasing < 0.99),
+        clear=candidate.comes_out_clear,
         even=candidate.is_even,
         interactions=candidate.has_interactions or not aim.wants_interactions,
         curvature=candidate.shows_curvature or not aim.wants_curvature,
@@ -53,12 +61,14 @@ def wishes(candidate: Candidate, power: float) -> Wishes:
 
 
 def best_of(candidates: Sequence[Candidate], aim: Aim) -> Candidate:
-    unbeaten = [one for one in candidates if not any(other.beats(one) for other in candidates)]
+    unbeaten = unbeaten_of(candidates)
     reachable = max(candidate.judged_power for candidate in unbeaten)
     power = aim.power if reachable >= aim.power else NEARLY_AS_POWERFUL * reachable
+    if aim.budget.spend and aim.effect.assumed:  # a few points of power for a guess must not decide the design
+        power = NEARLY_AS_POWERFUL * min(reachable, aim.power)
     if not aim.budget.most:  # then the later wishes may at most double what the first ones cost
-        needs = max(wishes(candidate, power)[:3] for candidate in unbeaten)
-        least = min(candidate.n_runs for candidate in unbeaten if wishes(candidate, power)[:3] == needs)
+        needs = max(wishes(candidate, power).needs for candidate in unbeaten)
+        least = min(candidate.n_runs for candidate in unbeaten if wishes(candidate, power).needs == needs)
         unbeaten = [candidate for candidate in unbeaten if candidate.n_runs <= max(2 * least + 4, ALWAYS_AFFORDABLE)]
 
     def preference(candidate: Candidate) -> tuple[float, ...]:
@@ -66,10 +76,38 @@ def best_of(candidates: Sequence[Candidate], aim: Aim) -> Candidate:
         if reachable < aim.power:
             return (candidate.judged_power / SEARCH_PREMIUM ** (searched / 4), -_effort(candidate))
         if aim.budget.spend:
-            return (candidate.n_runs, not searched, -candidate.n_plots, candidate.judged_power)
-        return (-_effort(candidate) * SEARCH_PREMIUM**searched, -candidate.n_runs, candidate.judged_power)
+            curved = searched and candidate.reach == "quadratic"
+            return (candidate.n_runs, not searched, curved, -candidate.n_plots, candidate.judged_power)
+        return (-_price(candidate), -candidate.n_runs, candidate.judged_power)
 
     return max(unbeaten, key=lambda candidate: (wishes(candidate, power), preference(candidate)))
+
+
+def shortlist(candidates: Sequence[Candidate], aim: Aim) -> dict[Candidate, str]:
+    """The unbeaten designs that are the cheapest way to something, each with what that is."""
+    unbeaten = sorted(unbeaten_of(candidates), key=lambda one: (_price(one), -one.judged_power))
+    testable = [one for one in unbeaten if one.least_error_df > 0] or unbeaten
+    powerful = [one for one in testable if one.judged_power >= aim.power]
+    sound = powerful or testable
+    several = len(aim.study.factors) > 1
+    ways = {
+        f"cheapest at {100 * aim.power:g}%": sorted(powerful, key=_effort),
+        "cheapest unaliased": [one for one in sound if several and wishes(one, aim.power).unaliased == 2],
+        "for interactions": [one for one in sound if one.has_interactions],
+        "for optimizing": [one for one in sound if one.reach == "quadratic"],
+    }
+    if aim.budget.most:  # both ends of it
+        ways["cheapest"] = [one for one in testable if one.least_error_df >= ENOUGH_ERROR_DF]
+        ways["most precise"] = sorted(unbeaten, key=lambda one: one.quality.average_variance or math.inf)
+    return {found[0]: purpose for purpose, found in reversed(ways.items()) if found}
+
+
+def unbeaten_of(candidates: Sequence[Candidate]) -> list[Candidate]:
+    return [one for one in candidates if not any(other.beats(one) for other in candidates)]
+
+
+def _price(candidate: Candidate) -> float:
+    return _effort(candidate) * (SEARCH_PREMIUM if candidate.plan.type == "optimal" else 1)
 
 
 def _effort(candidate: Candidate) -> float:
@@ -100,8 +138,8 @@ def _virtues(candidate: Candidate, granted: Wishes) -> Iterator[str]:
         yield f"estimates {'how any two components blend' if study.components else 'every two-factor interaction'}"
     elif not granted.powerful:
         yield "estimates every main effect"
-    if len(study.factors) > 1 and granted.clarity == 2 and not (candidate.has_interactions or study.components):
-        yield f"keeps main effects {'nearly ' * bool(candidate.aliasing)}clear of interactions"
+    if len(study.factors) > 1 and granted.unaliased == 2 and not (candidate.has_interactions or study.components):
+        yield f"keeps main effects {'nearly ' if candidate.aliasing else ''}apart from interactions"
     if candidate.shows_curvature and not study.design.model:
         yield "shows curvature"
     if granted.testable:
@@ -117,8 +155,11 @@ def _lacks(candidate: Candidate, granted: Wishes) -> Iterator[str]:
     else:
         if not granted.still_powerful and candidate.own_power:
             yield f"that chance falls to {percent(as_chance(candidate.own_power))} if every term of its model is kept"
+        if not granted.clear:
+            chance = percent(roughly(candidate.chance_clear or 0))
+            yield f"the analysis will call such a change clear only about {chance} of the time"
         hard = [name for name in aim.study.hard_to_change if (quality.power.get(Term.of(name)) or 1) < aim.power]
         if hard:
             yield f"a change in {listing(hard)} is harder to find, which only more whole plots can mend"
-    if granted.clarity < 2:
-        yield f"an interaction can {'bias' if granted.clarity else 'pass for'} a main effect"
+    if granted.unaliased < 2:
+        yield f"an interaction can {'bias' if granted.unaliased else 'pass for'} a main effect"

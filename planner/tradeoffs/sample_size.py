@@ -40,7 +40,7 @@ def sample_size(builder: Builder, candidates: Sequence[Candidate]) -> SampleSize
     best = min(sizes, key=lambda size: (size.runs, size.copies, -(size.candidate.power or 0)), default=None)
     if builder.aim.study.design.type == "balanced-order" and best and best.copies > 1:
         return _in_more_blocks(builder) or best
-    searched = [one for one in candidates if one.plan.type == "optimal" and one.own_quality is one.quality]
+    searched = [one for one in builder.built if one.plan.type == "optimal" and one.own_quality is one.quality]
     if best and best.copies > 1 and searched and (larger := with_enough_power(builder, searched[-1], best.runs)):
         return SampleSize(candidate=larger, copies=1)
     return best

@@ -6,14 +6,14 @@ from itertools import islice
 
 from planner.catalogue import KINDS
 from planner.classical.matrices import conference
+from planner.classical.mixture import fills_simplex
 from planner.classical.settings import level_counts
-from planner.tradeoffs.aim import Aim
+from planner.tradeoffs.aim import MOST_CENTRE_POINTS, Aim, centre_unit
 from planner.tradeoffs.builder import Builder, Keys
 from planner.tradeoffs.candidate import Candidate
 from studyspec.options import MOST_RUNS
 
 CENTRE_POINTS = 4  # enough to test curvature and to give the error some df of its own
-MOST_CENTRE_POINTS = 6
 NEED_A_CENTRE = ("central-composite", "box-behnken")  # their models cannot be estimated without it
 MANY_FACTORS = 8  # from here on, resolution V takes over 64 runs
 SMALL_COMPOSITE = 16
@@ -51,6 +51,8 @@ def _bases(aim: Aim, largest: int) -> Iterator[Keys]:
         yield {"type": design.type}
         return
     if study.components:
+        if not fills_simplex(study):
+            return
         parts = len(study.components)
         yield {"type": "mixture"}
         sizes = {math.comb(parts + 2, 3), 2**parts - 1, 2**parts - 1 + parts, math.comb(parts + 1, 2) + parts + 1}
@@ -97,13 +99,13 @@ def _plackett_burman(aim: Aim, largest: int) -> Iterator[Keys]:
 
 def _curved(aim: Aim, largest: int) -> Iterator[Keys]:
     count = len(aim.study.factors)
-    if count >= 4:
+    if count >= 4 and (not aim.study.design.model or all(len(set(term)) == 1 for term in aim.model.terms)):
         centres = 1 if all(factor.n_settings > 2 for factor in aim.study.factors.values()) else 2
         orders = (order for order in range(count, (largest - centres) // 2 + 1) if conference(order) is not None)
-        sizes = [2 * order + centres for order in islice(orders, None if aim.budget.spend and count <= 30 else 2)]
+        sizes = [2 * order + centres for order in islice(orders, None if aim.budget.spend and count <= 30 else 3)]
         # The second has the four extra runs that Jones and Nachtsheim (2017) advise.
         yield from ({"type": "definitive-screening", "runs": size} for size in dict.fromkeys(sizes[:2] + sizes[-1:]))
-    if (count + 1) * (count + 2) // 2 <= largest:
+    if (count + 1) * (count + 2) // 2 <= largest and not aim.rules_out_squares:
         yield {"type": "central-composite", "alpha": "face"}
         yield {"type": "central-composite"}
         if 3 <= count <= 7:
@@ -116,7 +118,7 @@ def _with_copies(builder: Builder, keys: Keys, base: Candidate, size: int) -> It
     if "replicates" in aim.keys:
         yield from _with_centres(builder, keys, base, size, aim.keys["replicates"])
         return
-    needed = (base.runs_for_power(own=True) or 0) // base.n_runs if _bears_repeating(base) else 0
+    needed = (base.runs_to_be_large_enough() or 0) // base.n_runs if _bears_repeating(base) else 0
     counts = _copy_counts(base, size, needed) if _bears_repeating(base) else [1]
     for copies in counts:
         found = list(_with_centres(builder, keys, base, size, copies))
@@ -124,7 +126,7 @@ def _with_copies(builder: Builder, keys: Keys, base: Candidate, size: int) -> It
         if aim.blocked and needed and copies == min(count for count in counts if count >= needed):
             # Blocks take df from the error, so it may need a little more.
             for more in range(copies + 1, copies + 1 + MOST_NUDGES):
-                if more in counts or any(candidate.own_power >= aim.power for candidate in found):
+                if more in counts or any(candidate.is_large_enough for candidate in found):
                     break
                 yield from (found := list(_with_centres(builder, keys, base, size, more)))
 
@@ -132,6 +134,8 @@ def _with_copies(builder: Builder, keys: Keys, base: Candidate, size: int) -> It
 def _copy_counts(base: Candidate, size: int, needed: int) -> list[int]:
     aim = base.aim
     counts = {1, needed, math.ceil(aim.budget.least / size)}
+    if base.plan.type == "factorial":  # what power alone takes, to set beside it
+        counts.add((base.runs_for_power() or 0) // base.n_runs)
     if most := aim.budget.most:
         counts |= {most // size, (most - 2 * aim.wants_curvature) // size}
     if aim.study.hard_to_change:
@@ -144,6 +148,10 @@ def _copy_counts(base: Candidate, size: int, needed: int) -> list[int]:
     if base.plan.type == "factorial" and size <= 2 * (blocks := aim.study.design.n_blocks or 1):
         # Too small to be split: each block takes whole copies.
         counts = {blocks * rounded(count / blocks) for count in counts for rounded in (math.floor, math.ceil)}
+    if base.plan.type == "fractional" and not (base.has_interactions or aim.study.design.generators or aim.blocked):
+        prime = level_counts(aim.study)[0]  # only the numbers that `_grown_fraction` turns into a larger fraction
+        powers = [round(math.log(count, prime), 9) for count in counts if count]
+        counts = {prime ** rounded(power) for power in powers for rounded in (math.floor, math.ceil)}
     return sorted(counts - {0})
 
 
@@ -158,7 +166,8 @@ def _bears_repeating(base: Candidate) -> bool:
 
 
 def _with_centres(builder: Builder, keys: Keys, base: Candidate, size: int, copies: int) -> Iterator[Candidate]:
-    aim, keys = builder.aim, keys | {"replicates": copies}
+    aim = builder.aim
+    keys = _grown_fraction(aim, keys | {"replicates": copies})
     variants = [keys | {"center_points": count} for count in _centre_counts(aim, keys, size * copies)]
     n_plots = base.n_plots * max(copies, 2)  # more whole plots serve the hard factors better than larger ones
     if n_plots and (copies > 1 or 2 * n_plots <= size):
@@ -170,12 +179,26 @@ def _with_centres(builder: Builder, keys: Keys, base: Candidate, size: int, copi
                 yield candidate
 
 
+def _grown_fraction(aim: Aim, keys: Keys) -> Keys:
+    """Copies of a fraction tell less than the larger fraction, or the full factorial, of as many runs."""
+    if keys["type"] != "fractional" or "runs" not in keys or "replicates" in aim.keys:
+        return keys
+    levels = level_counts(aim.study)
+    prime, runs, copies = levels[0], keys["runs"], keys["replicates"]
+    while copies % prime == 0 and runs < min(math.prod(levels), LARGEST_BASE):
+        runs, copies = runs * prime, copies // prime
+    if runs == math.prod(levels) and "resolution" not in aim.keys:
+        return {"type": "factorial", "replicates": copies}
+    return keys | {"runs": runs, "replicates": copies}
+
+
 def _centre_counts(aim: Aim, keys: Keys, n_runs: int) -> list[int | None]:
     """None leaves the key out. A budget to be spent is filled with centre points where a few will do it."""
     if "center_points" in aim.keys:
         return [aim.keys["center_points"]]
     kind, blocks, room = keys["type"], aim.study.design.n_blocks or 1, (aim.budget.most or MOST_RUNS) - n_runs
-    count = min(math.ceil(CENTRE_POINTS / blocks), room // blocks) * blocks
+    unit = centre_unit(aim.study) if centre_unit(aim.study) <= room else blocks
+    count = min(max(round(CENTRE_POINTS / unit), 1), room // unit) * unit
     if aim.budget.spend and room <= MOST_CENTRE_POINTS and room % blocks == 0:
         count = room
     if kind in NEED_A_CENTRE:

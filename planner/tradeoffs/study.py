@@ -1,13 +1,14 @@
 """From a study to its candidates and the recommendation, which `type = "auto"` takes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from planner import catalogue
 from planner.evaluation.power import WANTED_POWER
 from planner.tradeoffs.aim import Aim, Budget, aim_of
 from planner.tradeoffs.builder import Builder
 from planner.tradeoffs.candidate import Candidate
-from planner.tradeoffs.recommendation import ALL_GRANTED, ALWAYS_AFFORDABLE, best_of, reason, wishes
+from planner.tradeoffs.recommendation import ALL_GRANTED, ALWAYS_AFFORDABLE, best_of, reason, unbeaten_of, wishes
 from planner.tradeoffs.sample_size import SampleSize, sample_size
 from planner.tradeoffs.standard import standard_candidates
 from planner.tradeoffs.tailored import tailored_candidates, usual_runs
@@ -31,8 +32,9 @@ class Tradeoffs:
     sample_size: SampleSize | None
     remarks: tuple[str, ...]
 
-    def is_unbeaten(self, candidate: Candidate) -> bool:
-        return not any(other.beats(candidate) for other in self.candidates)
+    @cached_property
+    def unbeaten(self) -> list[Candidate]:
+        return unbeaten_of(self.candidates)
 
 
 def tradeoffs(
@@ -81,11 +83,11 @@ def recommended_plan(study: Study, effect_size: float | None = None, progress: P
 
 
 def _distinct(candidates: list[Candidate]) -> list[Candidate]:
-    """Those that estimate the shared model; of standard designs with the same figures, the first."""
+    """Those that estimate the shared model; of designs with the same figures, the first."""
     kept: dict[object, Candidate] = {}
     for candidate in candidates:
         if candidate.quality.information.complete:
-            kept.setdefault((candidate.merits, candidate.plan.type == "optimal"), candidate)
+            kept.setdefault(candidate.merits, candidate)
     return list(kept.values())
 
 

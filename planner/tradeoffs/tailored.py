@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from planner.optimal.aims import MOST_UNASKED_WIDTH, with_noise
 from planner.optimal.sizing import SPARE_RUNS, default_runs, least_runs
+from planner.tradeoffs.aim import Aim, centre_unit, has_squares
 from planner.tradeoffs.builder import Builder, Keys
 from planner.tradeoffs.candidate import Candidate
 from planner.tradeoffs.recommendation import ENOUGH_ERROR_DF
@@ -16,6 +17,8 @@ from studyspec.terms import KEYWORDS
 LARGEST_SEARCH = 120  # runs; beyond this and three times the model, copies of a smaller design do as well
 LARGEST_STEP = 12
 MOST_NUDGES = 2
+CENTRE_POINTS = 2  # enough to show curvature; the error df come from the other runs
+LARGE_MODEL, QUICK_EFFORT = 40, 0.25  # such a search takes seconds, and a quarter of it loses about 1%
 
 
 def tailored_candidates(builder: Builder) -> Iterator[Candidate]:
@@ -23,9 +26,25 @@ def tailored_candidates(builder: Builder) -> Iterator[Candidate]:
         return
     for text, model in _models(builder):
         try:
-            yield from _sizes(builder, {"type": "optimal", "model": text}, model)
+            yield from _sizes(builder, _keys(builder.aim, text, model), model)
         except DoeplanError as refusal:
             builder.refusals.append(refusal)
+
+
+def _keys(aim: Aim, text: str, model: Model) -> Keys:
+    keys: Keys = {"type": "optimal", "model": text}
+    if model.width > LARGE_MODEL:
+        keys["effort"] = QUICK_EFFORT
+    centres = math.ceil(CENTRE_POINTS / centre_unit(aim.study)) * centre_unit(aim.study)
+    room = (aim.budget.most or MOST_RUNS) - model.width - (aim.study.design.n_blocks or 1) - SPARE_RUNS
+    if aim.wants_curvature and not (has_squares(model) or aim.study.design.block_size) and centres <= room:
+        keys["center_points"] = centres
+    return keys
+
+
+def _like(first: Candidate) -> Keys:
+    """Its keys, but for the size."""
+    return {key: value for key, value in first.keys.items() if key not in ("runs", "whole_plots", "replicates")}
 
 
 def usual_runs(builder: Builder) -> int:
@@ -75,16 +94,15 @@ def _grown(builder: Builder, first: Candidate, most: int) -> Iterator[Candidate]
     aim, design = builder.aim, first.plan.study.design
     plot_size, unit = _growth(first)
     short_of_df = max(ENOUGH_ERROR_DF - round(first.least_error_df), 0) * (plot_size or 0)
-    if first.own_power >= aim.power and not short_of_df:
+    if first.is_large_enough and not short_of_df:
         return
-    needed = first.runs_for_power(unit * design.replicates, own=True) or (MOST_RUNS if aim.budget.most else 0)
+    needed = first.runs_to_be_large_enough(unit * design.replicates) or (MOST_RUNS if aim.budget.most else 0)
     start = max((needed - (design.center_points or 0)) // design.replicates, (design.runs or 0) + short_of_df)
     for runs in dict.fromkeys(min(start + nudge * unit, most) for nudge in range(1 + MOST_NUDGES)):
-        keys = {"type": "optimal", "model": design.model}
-        if runs <= (design.runs or 0) or not (larger := _at(builder, keys, first.plan.model, runs, plot_size)):
+        if runs <= (design.runs or 0) or not (larger := _at(builder, _like(first), first.plan.model, runs, plot_size)):
             return
         yield larger
-        if larger.own_power >= aim.power:
+        if larger.is_large_enough:
             return
 
 
@@ -95,7 +113,7 @@ def with_enough_power(builder: Builder, first: Candidate, under: int) -> Candida
     for total in range(needed, min(under, 2 * LARGEST_SEARCH), unit * design.replicates)[: 1 + MOST_NUDGES]:
         runs = (total - (design.center_points or 0)) // design.replicates
         plots = {"whole_plots": runs // plot_size * design.replicates} if plot_size else {}
-        larger = builder.build({"type": "optimal", "model": design.model, "runs": runs} | plots)
+        larger = builder.build(_like(first) | {"runs": runs} | plots)
         if larger and (larger.power or 0) >= builder.aim.power:
             return larger
     return None

@@ -3,30 +3,27 @@
 from collections.abc import Sequence
 
 from planner.evaluation import Quality
-from planner.evaluation.power import ALPHA, WANTED_POWER, as_chance
+from planner.evaluation.power import ALPHA, WANTED_POWER, as_chance, roughly
 from studyspec.runs import Plan, Runs
 from studyspec.sections import Section, Setting, Share, Value
 from studyspec.terms import Term
-from studyspec.wording import counted, listing, number, percent, quantity
+from studyspec.wording import counted, listing, number, percent, quantity, roman
 
 POWER_TITLE = "Power by term"
 OVERLAP_TITLE = "Effects that overlap"
 PRECISION_TITLE = "Precision"
 
+ALMOST_SURE = 0.95
 MOST_ALIKE = 12
 MOST_CHAINS = 40
 MOST_IN_CHAIN = 8
 WORTH_SHOWING = 0.1  # a correlation or share; below it an overlap changes no decision
 RESOLUTIONS = {
     2: "some main effects cannot be told from each other",
-    3: "main effects are clear of each other, but an interaction can pass for a main effect",
+    3: "an interaction can pass for a main effect, so use this to screen, and then confirm",
     4: "main effects are clear of all two-factor interactions, but those overlap each other",
     5: "main effects and two-factor interactions are all clear of each other",
 }
-
-
-def roman(resolution: int) -> str:
-    return "X" * (resolution // 10) + ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")[resolution % 10]
 
 
 def names(terms: Sequence[Term], most: int = 6) -> str:
@@ -98,7 +95,13 @@ def _power_sentences(quality: Quality) -> list[str]:
     alike = max(mains.values()) - mains[weakest] < 0.005
     who = weakest.name if len(quality.model.factors) == 1 else "a factor"
     chance = f"{'' if alike else 'at least '}{percent(as_chance(mains[weakest]))}".replace("at least >", ">")
-    text = [f"If {who} makes {quality.effect}, the chance of finding it is {chance}."]
+    text = [f"If {who} makes {quality.effect}, the chance that a test at {ALPHA:.0%} finds it is {chance}."]
+    clear = quality.chance_clear.get(weakest, 1)
+    if len(quality.model.factors) > 1 and clear < min(mains[weakest], ALMOST_SURE):
+        text.append(
+            "The analysis is stricter, since it tries many terms: it will call such a change clear about "
+            f"{percent(roughly(clear))} of the time."
+        )
     if quality.runs.study.components:
         text.append("For a mixture the precision of predictions matters more: `doeplan evaluate` shows it.")
     elif mains[weakest] < WANTED_POWER:
@@ -113,9 +116,10 @@ def _power_sentences(quality: Quality) -> list[str]:
 
 def _aliasing_sentences(quality: Quality) -> list[str]:
     text, overlap = [], quality.overlap
-    if resolution := quality.resolution:
+    # Nine runs of definitive screening are a three-level array of resolution III, yet their slopes are unaliased.
+    if (resolution := quality.resolution) and (resolution != 3 or overlap.largest != 0):
         text.append(f"Resolution {roman(resolution)}: {RESOLUTIONS[min(resolution, 5)]}.")
-    elif quality.words and len(quality.model.factors) > 1:
+    elif quality.words and not resolution and len(quality.model.factors) > 1:
         text.append("Every combination of levels is run, so no factor or interaction can pass for another.")
     elif overlap.largest == 0 and overlap.covers_interactions and len(quality.model.factors) > 1:
         text.append("Main effects are clear of each other and of all two-factor interactions.")

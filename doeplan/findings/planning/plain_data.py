@@ -20,6 +20,7 @@ def evaluation_json(quality: Quality) -> dict[str, Any]:
         "lost_to_blocks": {name: {term.name: share for term, share in lost[name].items()} for name in lost},
         "effect_size": quality.effect.size,
         "power": {term.name: power for term, power in quality.power.items()},
+        "chance_clear": {term.name: chance for term, chance in quality.chance_clear.items()},
         "detectable_effect": {term.name: tests[term].detectable() if term in tests else None for term in terms},
         "den_df": {term.name: tests[term].den_df if term in tests else None for term in terms},
         "vif": {term.name: quality.vif.get(term) for term in terms},

@@ -1,12 +1,18 @@
 import tomllib
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 import doeplan
+from analysis.response import analyze_response
+from analysis.settings import Settings
 from doeplan import DoeplanError
+from studyspec.runs import Results
+from studyspec.terms import Term
 
 
 def ranges(count, **keys):
@@ -187,3 +193,38 @@ def test_a_short_budget_says_what_it_lacks_and_what_would_do():
 def test_auto_gives_the_reason_when_no_design_will_do(given, words):
     with pytest.raises(DoeplanError, match=words):
         doeplan.design(given)
+
+
+def test_the_printed_table_is_short_and_each_row_says_why_it_is_there():
+    given = study(ranges(5) | labels(2))
+    short, full = (doeplan.compare(given, show_all=flag) for flag in (False, True))
+    verdicts = [row[-1] for row in short.sections()[1].rows]
+    assert len(verdicts) == len(set(verdicts)) <= 6
+    assert {"RECOMMENDED", "cheapest at 80%", "for interactions", "for optimizing"} <= set(verdicts)
+    assert len(full.sections()[1].rows) == len(short.designs) > 10
+    assert not short.designs[["runs", "power", "aliasing", "average_variance"]].round(9).duplicated().any()
+
+
+def test_a_small_effect_takes_a_larger_fraction_rather_than_copies():
+    figures = doeplan.design(study(ranges(10), {"effect": 1, "noise_sd": 2})).to_dict()
+    assert "replicates" not in figures["design"]
+    assert figures["evaluation"]["resolution"] >= 5
+
+
+def test_a_model_without_squares_gets_no_response_surface_design():
+    types = set(doeplan.compare(study(ranges(7), model="interactions")).designs.type)
+    assert types == {"fractional", "plackett-burman", "optimal"}
+
+
+@pytest.mark.parametrize("count", [4, 10])
+def test_an_effect_of_the_stated_size_usually_comes_out_clear_as_promised(count):
+    design = doeplan.design(study(ranges(count), {"effect": 5, "noise_sd": 3}))
+    promised, rng, hits = design.to_dict()["evaluation"]["chance_clear"]["X0"], np.random.default_rng(1), []
+    runs = design.plan.runs
+    for _ in range(40):
+        real = rng.permutation(count)[:2]
+        results = Results.exact(rng.normal(runs.points[:, real].sum(axis=1) / 2, 3))
+        clear = analyze_response(replace(runs, results={"Y": results}), "Y", Settings()).clear_terms
+        hits += [Term.of(f"X{column}") in clear for column in real]
+    assert promised >= 0.7
+    assert np.mean(hits) == pytest.approx(promised, abs=0.15)  # three standard errors of 80 trials
