@@ -143,6 +143,10 @@ class Runs:
     def __len__(self) -> int:
         return len(self.points)
 
+    def settings(self, factor: str) -> Array:
+        """The factor's column of `points`."""
+        return self.points[:, list(self.study.factors).index(factor)]
+
     def take(self, rows: IntArray) -> "Runs":
         return replace(
             self,

@@ -15,7 +15,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
     except FileNotFoundError:
         raise DoeplanError(f"There is no file {path}. Check its name and folder.") from None
     except OSError as error:
-        raise DoeplanError(f"{path} cannot be read: {error.strerror}. If it is open in Excel, close it.") from None
+        raise DoeplanError(f"{path} cannot be read: {_reason(path, error)}") from None
     if len(content) > limit:
         raise DoeplanError(f"{path} is over the limit of {limit / 1e6:g} MB. Check that it is the right file.")
     return content
@@ -28,9 +28,9 @@ def decode(content: bytes, name: str) -> str:
     encodings = ["utf_8", "utf_16", "utf_32", locale.getencoding() if os.name == "nt" else "cp1252"]
     matches = from_bytes(content, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
     text = min(matches, key=lambda match: not match.encoding.startswith("utf"), default=None)
-    if text is None:
-        raise DoeplanError(f"{name} is not a text file. Save it as UTF-8 text.")
-    return str(text)
+    if text is None or "\0" in str(text).rstrip("\0"):
+        raise DoeplanError(f"{name} is not a text file, or is in an unusual encoding. Save it as UTF-8 text.")
+    return str(text).rstrip("\0")
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -45,7 +45,15 @@ def write_bytes(path: Path, content: bytes) -> None:
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
-        raise DoeplanError(f"{path} cannot be written: {error.strerror}. If it is open in Excel, close it.") from None
+        raise DoeplanError(f"{path} cannot be written: {_reason(path, error)}") from None
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _reason(path: Path, error: OSError) -> str:
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
+        return "it is a folder. Give a file's name."
+    if isinstance(error, PermissionError):  # which is also how Windows reports a file in use
+        return f"{error.strerror}. If it is open in Excel, close it; else check that you may use its folder."
+    return f"{error.strerror}. Check its name, and the drive that it is on."

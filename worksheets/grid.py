@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -59,6 +60,7 @@ class Grid:
     columns: Sequence[Contents]
     headers: Sequence[str] | None = None  # a DataFrame's; a file has them among its cells
     merged: Mapping[int, Sequence[range]] = field(default_factory=dict)  # the rows joined in each column
+    struck: Mapping[int, Sequence[int]] = field(default_factory=dict)  # the rows struck through in each column
     categorical: frozenset[int] = frozenset()  # the columns that a DataFrame declares to be labels
     fields: Sequence[int] | None = None  # a text file's number of fields on each line
     separator: str | None = None
@@ -108,18 +110,13 @@ def text_of(content: Content) -> str:
     return "" if content is None else str(content)
 
 
-def transposed(rows: Sequence[Sequence[Any]]) -> list[Contents]:
-    """Columns from rows of equal length."""
-    return [cleaned(list(column)) for column in zip(*rows, strict=True)]
-
-
 def cleaned(cells: list[Any]) -> list[Content]:
     """Cells in the types of `Content`, with text stripped and blank text as None."""
-    kinds = set(map(type, cells))
-    if kinds <= {float, type(None)}:
+    with suppress(TypeError):  # unless they are all text
+        texts: list[Any] = list(map(str.strip, cells))
+        return texts if all(texts) else [text or None for text in texts]
+    if set(map(type, cells)) <= {float, type(None)}:
         return cells
-    if kinds == {str}:
-        return [cell or None for cell in map(str.strip, cells)]
     return [cell if type(cell) is float else _content(cell) for cell in cells]
 
 

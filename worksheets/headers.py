@@ -1,4 +1,4 @@
-"""What a header says: a name, perhaps a unit, and whether it is another program's bookkeeping."""
+"""What a header says: a name and perhaps a unit."""
 
 import re
 import unicodedata
@@ -8,6 +8,7 @@ _UNIT = re.compile(
     r"(?P<name>.*?\S)(?P<gap>\s*)(?:\((?P<round>(?:[^()]|\([^()]*\))+)\)|\[(?P<square>[^\[\]]+)\])", re.S
 )
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b-\u200f\u2060\ufeff]")
+BANNER = re.compile(r"(factor|response|component) \d+|c\d+(-[td])?")  # above a header, in Design-Expert and Minitab
 LONGEST_HEADER = 500
 
 _SAME_UNITS = (
@@ -60,20 +61,7 @@ def split_unit(header: str) -> tuple[str, str | None]:
     return (found["name"], unit) if unit and (found["gap"] or is_common_unit(unit)) else (header, None)
 
 
-def _keys(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
-# Headers as `key_of` gives them, from doeplan, Minitab, JMP, Design-Expert and R.
-RUN_ORDER = ("runorder", "run", "runno", "runnr", "runnumber", "run#")
-BLOCKS = _keys("block blocks blk")
-WHOLE_PLOTS = _keys("wholeplot wholeplots wp randomblock")
-NOTE_COLUMNS = _keys("notes note comments comment remarks remark")
-BOOKKEEPING = _keys(
-    "stdorder standardorder std stdno runnostdrp runnoinstdorder pttype pointtype centerpt centrept spacetype "
-    "buildtype rowstatus date timestamp"
-)
-IDENTIFIERS = _keys("id no nr # row obs observation index order trial sample sampleid sampleno exp expno experiment")
-CALENDAR = re.compile(r"date|datum|day|time|when|start|end|created|fecha|zeit")
-STORED_FITS = re.compile(r"(fits|resi|sres|tres|cook|dfit)\d*|unnamed\d+|predformula.+")
-BANNER = re.compile(r"(factor|response|component) \d+|c\d+(-[td])?")
+def spellings(header: str) -> set[str]:
+    """The ways in which an option or a study may name a column."""
+    name = split_unit(header)[0]
+    return {fold(header), fold(name), fold(re.sub(r"^(?:[A-Z]'?|R\d+):| ?#\d+$", "", name))} if header else set()

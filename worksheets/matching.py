@@ -36,7 +36,7 @@ def changed_settings(planned: Runs, rows: IntArray, actual: Runs) -> dict[str, B
     changed = {}
     for column, (name, factor) in enumerate(actual.study.factors.items()):
         if planned.study.factors.get(name) == factor:
-            wanted = planned.points[rows, list(planned.study.factors).index(name)]
+            wanted = planned.settings(name)[rows]
             gap = np.abs(actual.points[:, column] - wanted)
             changed[name] = (rows != UNPLANNED) & (gap > TOLERANCE * (factor.bounds[1] - factor.bounds[0]))
     return changed
@@ -59,8 +59,8 @@ def departures(
     if warning := _shuffled(planned, rows, actual, changed):
         yield warning
     for name, differs in changed.items():
-        factor, now = actual.study.factors[name], actual.points[:, list(actual.study.factors).index(name)]
-        before = planned.points[:, list(planned.study.factors).index(name)]
+        factor, now = actual.study.factors[name], actual.settings(name)
+        before = planned.settings(name)
         low, high = min(factor.bounds[0], before.min()), max(factor.bounds[1], before.max())
         for run in np.flatnonzero(differs).tolist():
             made, meant = factor.shown(now[run]), factor.shown(before[rows[run]])
@@ -81,8 +81,8 @@ def _shuffled(planned: Runs, rows: IntArray, actual: Runs, changed: Mapping[str,
     """Sorting some columns without the others leaves the planned settings, but against the wrong runs."""
     moved = []
     for name, differs in changed.items():
-        now = actual.points[differs, list(actual.study.factors).index(name)]
-        before = planned.points[rows[differs], list(planned.study.factors).index(name)]
+        now = actual.settings(name)[differs]
+        before = planned.settings(name)[rows[differs]]
         if differs.sum() >= max(3, len(actual) / 4) and np.allclose(np.sort(now), np.sort(before)):
             moved.append(name)
     if not moved:
@@ -98,7 +98,10 @@ def repeated_numbers(runs: Runs, run_column: Column, kept: IntArray) -> Iterator
     """For a table without a plan."""
     again = np.setdiff1d(np.arange(len(runs)), np.unique(runs.number, return_index=True)[1]).tolist()
     if len(again) > MOST_REPEATS:
-        yield run_column.problem(int(kept[again[0]]), f"and {len(again) - 1:,} more repeat a run number. All are kept.")
+        words = f"and {len(again) - 1:,} more repeat a run number. Each is kept as a run of its own."
+        if len(np.unique(np.c_[runs.number, runs.points], axis=0)) == len(runs) - len(again):
+            words += f' For repeat readings that overstates the evidence: add --whole-plot "{run_column.name}".'
+        yield run_column.problem(int(kept[again[0]]), words)
     else:
         yield from (run_column.problem(int(kept[run]), _REPEAT.format(runs.number[run])) for run in again)
 

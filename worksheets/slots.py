@@ -92,7 +92,7 @@ def entries_of(runs: Runs, slot: Slot) -> Sequence[Value]:
         case Role.POSITION:
             return blank if runs.position is None else runs.position.tolist()
         case Role.FACTOR:
-            settings = runs.points[:, list(runs.study.factors).index(slot.name)].tolist()
+            settings = runs.settings(slot.name).tolist()
             shown = {setting: runs.study.factors[slot.name].shown(setting) for setting in set(settings)}
             return [shown[setting] for setting in settings]
         case Role.NOTES:

@@ -65,12 +65,21 @@ def put(tab: Worksheet, row: int, column: int, value: Value) -> Cell:
     if not isinstance(value, str):
         cell.value = value
     elif value:
-        text = _UNSAFE.sub(lambda unsafe: f"_x{ord(unsafe[0]):04X}_", value)
-        cell.value = text if len(text) <= LONGEST_CELL else text[: LONGEST_CELL - 1] + "…"
-        cell.data_type = "s"
-        if text[0] in "=+-@#'":
-            cell.quotePrefix = True  # so that it is still text after someone edits the cell
+        cell.value, cell.data_type = storable(value), "s"
+        if needs_quote(value):
+            cell.quotePrefix = True
     return cell
+
+
+def storable(text: str) -> str:
+    """The text as a cell can hold it."""
+    text = _UNSAFE.sub(lambda unsafe: f"_x{ord(unsafe[0]):04X}_", text)
+    return text if len(text) <= LONGEST_CELL else text[: LONGEST_CELL - 1] + "…"
+
+
+def needs_quote(text: str) -> bool:
+    """Whether the cell must be marked as text, to be text still after someone edits it."""
+    return text.startswith(tuple("=+-@#'"))
 
 
 def solid(colour: str) -> PatternFill:

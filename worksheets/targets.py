@@ -19,13 +19,14 @@ TABLE_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".csv", ".tsv")
 
 def check_writable(path: Path, inputs: Iterable[Path], overwrite: bool, plan: Plan | None = None) -> None:
     """`plan` is what is about to be written, if it is a run sheet."""
-    if not path.parent.is_dir():
+    # pathlib's tests raise on a name that is too long, where those of os.path answer no.
+    if not os.path.isdir(path.parent):  # noqa: PTH112
         raise DoeplanError(f"{path} cannot be written: there is no folder {path.parent}. Create it first.")
-    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+    if not os.path.exists(path):  # noqa: PTH110
         return
     if path.is_dir():
         raise DoeplanError(f"{path} is a folder. Give a file's name.")
-    if any(source.exists() and path.samefile(source) for source in inputs):
+    if any(os.path.exists(source) and path.samefile(source) for source in inputs):  # noqa: PTH110
         raise DoeplanError(f"{path} is this command's input, and is never replaced. Choose another name.")
     if path.suffix.lower() in TABLE_SUFFIXES and _holds_entries(path, plan):
         raise DoeplanError(f"{path} holds results or other entries, and is never replaced. Choose another name.")

@@ -6,9 +6,9 @@ from studyspec.errors import DoeplanError, Problem
 from studyspec.factors import Factor
 from studyspec.responses import Response
 from studyspec.runs import Results
+from worksheets.cells.labels import NO_LABEL, match_labels
+from worksheets.cells.numbers import Rules, read_numbers
 from worksheets.grid import cleaned
-from worksheets.labels import NO_LABEL, match_labels
-from worksheets.numbers import Rules, read_numbers
 
 
 def read_result(entry: object, name: str, response: Response, outcomes: tuple[str, str] | None = None) -> Results:

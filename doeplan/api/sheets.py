@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Union, Unpack, cast
 
 from doeplan.api.result import Result
 from doeplan.api.studies import StudySource, load_study
+from doeplan.findings.reading import sheet as wording
 from studyspec.errors import DoeplanError, Problem, suggestion
 from studyspec.runs import Plan, Results, Runs
 from studyspec.sections import Section
-from studyspec.wording import counted, listing, plain
 from worksheets.files import read_bytes, write_bytes
 from worksheets.grid import LARGEST_FILE, Book, Mark
 from worksheets.reading import read_book
 from worksheets.record import plan_identity
-from worksheets.roles import LOG_SD, Part, Request
-from worksheets.slots import Role, entries_of, slots_of
+from worksheets.roles import Part, Request
+from worksheets.slots import entries_of, slots_of
 from worksheets.sources import open_book
 from worksheets.sources.memory import columns_grid, frame_grid, records_grid
 from worksheets.targets import check_writable
@@ -28,7 +28,6 @@ from worksheets.writing import csv_bytes, workbook_bytes
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_WARNINGS = 10
 IN_MEMORY = "The table"
 MARKS: dict[str, Mark] = {".": ".", "point": ".", "dot": ".", "period": ".", ",": ",", "comma": ","}
 
@@ -86,71 +85,14 @@ class Sheet:
     @property
     def warnings(self) -> tuple[str, ...]:
         """The remarks, after the roles of a table that had no plan."""
-        roles = [self._roles_in_brief()] if self.parts and self.plan is None else []
-        return (*roles, *self._first_remarks())
+        roles = [wording.roles_in_brief(self.parts, self.runs)] if self.parts and self.plan is None else []
+        return (*roles, *wording.first_remarks(self.problems))
 
     def sections(self, *, full: bool = False) -> list[Section]:
         """Which column got which role, and the remarks: in brief, or in `full`."""
-        if not full:
-            text = [self._roles_in_brief(), *self._offers()] if self.parts else []
-            return [Section(title="How the sheet was read", text=[*text, *self._first_remarks()])] * bool(text)
-        rows = [(part.column.header or part.column.name, str(part.role), self._detail(part)) for part in self.parts]
-        sections = [
-            Section(title="Columns", columns=("Column", "Role", "Read as"), rows=rows, hint=" ".join(self._offers()))
-        ]
-        sections *= bool(rows)
-        if self.problems:
-            title = "Planned against actual" if self.plan else "Remarks"
-            sections.append(Section(title=title, text=[problem.message for problem in self.problems[:500]]))
-        return sections
-
-    def _offers(self) -> list[str]:
-        repeated = [name for name, results in self.runs.results.items() if results.readings]
-        return [
-            f'To analyze the scatter of the readings too, add --log-sd "{name}".'
-            for name in repeated
-            if LOG_SD.format(name) not in self.runs.results
-        ]
-
-    def _first_remarks(self) -> list[str]:
-        shown, rest = self.problems[:MOST_WARNINGS], len(self.problems) - MOST_WARNINGS
-        more = [f"... and {counted(rest, 'more remark')}, which doeplan read lists."] if rest > 0 else []
-        return [*(problem.message for problem in shown), *more]
-
-    def _roles_in_brief(self) -> str:
-        by_role: dict[Role, list[str]] = {role: [] for role in Role}
-        for part in self.parts:
-            is_labels = part.role is Role.FACTOR and self.runs.study.factors[part.name].categorical
-            results = self.runs.results.get(part.name) if part.role is Role.RESPONSE else None
-            aside = f" ({results.outcomes[1]} = 1)" if results and results.outcomes else " (labels)" * is_labels
-            by_role[part.role].append(part.column.name + aside)
-        plural = {Role.FACTOR: "factors", Role.RESPONSE: "responses", Role.BLOCK: "blocks"}
-        return " ".join(
-            f"{(plural.get(role, role) if len(names) > 1 else role).capitalize()}: {listing(names, most=30)}."
-            for role, names in by_role.items()
-            if names
-        )
-
-    def _detail(self, part: Part) -> str:
-        if part.role is Role.FACTOR:
-            factor = self.runs.study.factors[part.name]
-            settings = self.runs.points[:, list(self.runs.study.factors).index(part.name)]
-            if factor.categorical:
-                return f"labels: {listing(factor.levels, most=6)}"
-            return f"numbers from {plain(settings.min())} to {plain(settings.max())} {factor.unit or ''}".strip()
-        if part.role is Role.RESPONSE:
-            results = self.runs.results[part.name]
-            if results.readings:
-                return f"a reading of {part.name}; their mean is used"
-            details = [counted(int(results.present.sum()), "result")]
-            details += [f"{results.censored.sum()} censored"] if results.censored.any() else []
-            details += [f"{results.outcomes[1]} as 1 and {results.outcomes[0]} as 0"] if results.outcomes else []
-            return ", ".join(details)
-        if part.role is Role.BLOCK:
-            return counted(len(self.runs.blocks[part.name].labels), "block")
-        if part.role is Role.WHOLE_PLOT and self.runs.whole_plot:
-            return counted(len(self.runs.whole_plot.labels), "whole plot")
-        return f"of {part.name}" if part.role in (Role.TRIALS, Role.UPPER) else part.why
+        if full:
+            return list(wording.in_full(self.parts, self.runs, self.problems, planned=self.plan is not None))
+        return list(wording.in_brief(self.parts, self.runs, self.problems))
 
 
 SheetSource: TypeAlias = Union[
@@ -244,11 +186,8 @@ def _read(book: Book, options: TableOptions, path: Path | None, planned: Runs | 
 def _request(options: Mapping[str, Any]) -> Request:
     def names(key: str) -> list[str]:
         given = options.get(key, ())
-        return (
-            [str(name) for name in given]
-            if isinstance(given, Iterable) and not isinstance(given, str)
-            else [str(given)]
-        )
+        is_several = isinstance(given, Iterable) and not isinstance(given, str)
+        return list(map(str, given)) if is_several else [str(given)]
 
     decimal = str(options.get("decimal", ".")).lower()
     if decimal not in MARKS:

@@ -1,17 +1,22 @@
 """Study files, read and written."""
 
 import os
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from studyspec.errors import DoeplanError
+from studyspec.errors import DoeplanError, Problem
+from studyspec.options import DesignOptions
 from studyspec.study import Study, parse_study
 from studyspec.wording import plain
 from worksheets.files import decode, read_bytes
+from worksheets.sources import OLE, ZIP
 
 LARGEST_STUDY_FILE = 1_000_000
+_TYPOGRAPHY = str.maketrans("“”„‘’−–\xa0\u202f\u2009\u3000", '"""\'\'--    ', "\u200b\ufeff")
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any] | Study
 
@@ -25,15 +30,43 @@ def load_study(source: StudySource) -> Study:
 
 
 def study_from_toml(content: bytes, name: str) -> Study:
+    if content.startswith((ZIP, OLE)):
+        raise DoeplanError(f"{name} is a workbook or document, not a study file. Give that as plain text (.toml).")
+    given = _parsed(re.sub(r"\r\n?", "\n", decode(content, name)), name)
     try:
-        return parse_study(tomllib.loads(decode(content, name)), name)
-    except DoeplanError:
-        raise
+        return parse_study(given, name)
+    except DoeplanError as error:
+        moves = {problem.place: problem for problem in _misplaced(given)}
+        raise DoeplanError(error.summary, [moves.get(problem.place, problem) for problem in error.problems]) from None
+
+
+def _parsed(text: str, name: str) -> dict[str, Any]:
+    """Text from a word processor or a web page is put right only if it must be, since a label may hold such marks."""
+    with suppress(ValueError, RecursionError):
+        return tomllib.loads(text)
+    try:
+        return tomllib.loads(text.translate(_TYPOGRAPHY))
     except (ValueError, RecursionError) as error:
-        raise DoeplanError(
-            f"{name} is not valid TOML: {error}. Check that line for a missing quote, comma or bracket; "
-            "a name with spaces needs quotes, and decimals take a point."
-        ) from None
+        found = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(found[1]) - 1].strip() if found else ""
+        if str(error).startswith(("Cannot overwrite", "Cannot declare", "Duplicate")):
+            mend = "A name or key is given twice. Remove or rename one."
+        else:
+            mend = "Look for a missing quote, comma or bracket. Words need quotes, and decimals take a point."
+        problems = [Problem(f"line {found[1]}", f"line {found[1]}: {line:.200}")] if found else []
+        raise DoeplanError(f"{name} is not valid TOML: {error}. {mend}", problems) from None
+
+
+def _misplaced(table: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[Problem]:
+    """In TOML a key belongs to the last heading above it, however many blank lines lie between."""
+    for key, value in table.items():
+        place = ".".join([*path, key])
+        if isinstance(value, dict):
+            yield from _misplaced(value, (*path, key)) if len(path) < 2 else ()
+        elif path and key in Study.model_fields:
+            yield Problem(place, f"{place}: belongs at the top of the file, above the first [heading]. Move it there.")
+        elif path[:1] != ("design",) and key in DesignOptions.model_fields:
+            yield Problem(place, f"{place}: belongs under the heading [design]. Move it there.")
 
 
 def study_to_toml(study: Study) -> str:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from studyspec.errors import DoeplanError
 from studyspec.factors import Factor
 from studyspec.responses import Response
-from worksheets.numbers import Notation, Rules, read_numbers
+from worksheets.cells.numbers import Notation, Rules, read_numbers
 from worksheets.typed_entry import read_result, read_setting
 
 YIELD = Response(unit="%", detection_limit=0.5)

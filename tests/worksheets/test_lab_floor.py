@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from openpyxl.styles import Font
 
 from doeplan.api.sheets import load_sheet
 from studyspec.runs import Grouping
@@ -47,6 +48,7 @@ FOOTERS = {
     "never calculated": [[], [None, None, None, None, "=AVERAGE(E2:E9)", "=AVERAGE(F2:F9)"]],
     "own words": [["Best so far", None, None, None, 92.25]],
     "signature": [[], ["Checked by", "JM", datetime.date(2026, 5, 3)]],
+    "means by level": [[], [None, None, None, "Supplier", "Mean"], [None, None, None, "North", 70.2]],
     "remark": [["Oven 2 was serviced on Tuesday"]],
 }
 
@@ -64,6 +66,35 @@ def test_rows_under_the_table_are_not_runs(lab, name):
     sheet = lab.read()
     assert sheet.runs.records() == lab.truth
     assert len(sheet.problems) == sum(map(bool, FOOTERS[name]))
+
+
+@pytest.mark.parametrize("row", [["Day 2"], [None, "--- Day 2 ---"], [None, "140 Average", None, None, 64]])
+def test_dividers_and_subtotals_are_not_runs(lab, row):
+    rewrite(lab.tab, lambda rows: [*rows[:5], row, *rows[5:]])
+    sheet = lab.read()
+    assert (sheet.runs.records(), len(sheet.problems)) == (lab.truth, 1)
+
+
+def test_an_earlier_or_sorted_copy_of_the_tab_holds_nothing_new(lab):
+    copy = lab.book.copy_worksheet(lab.tab)
+    copy["E9"] = None
+    rewrite(copy, HARMLESS["sorted"])
+    assert lab.read().runs.records() == lab.truth
+    lab.tab["E2"] = None
+    assert "--tab" in str(lab.refusal())
+
+
+def test_a_deleted_response_is_noted_and_the_others_are_read(lab):
+    lab.tab.delete_cols(6)
+    sheet = lab.read()
+    assert (list(sheet.runs.results), len(sheet.problems)) == (["Yield"], 1)
+
+
+def test_results_in_doubt_are_called_out(lab):
+    lab.tab["E2"], lab.tab["A4"].font, lab.tab["F3"].font = 0.615, Font(strike=True), Font(strike=True)
+    fraction, struck = lab.read().problems
+    assert (fraction.place, struck.place) == ("Runs!E2", "Runs!F3")
+    assert "61.5%" in fraction.message and "struck through" in struck.message
 
 
 def test_filtered_rows_and_a_renamed_tab(lab):

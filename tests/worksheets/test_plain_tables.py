@@ -68,6 +68,8 @@ def test_a_frame_keeps_its_types_and_is_not_shared():
     [
         (["None", "NA", "007", "1E3"] * 2, ("007", "1E3", "NA", "None")),
         (["007", "012"] * 2, ("007", "012")),
+        (["Wax", "N/A"] * 2, ("N/A", "Wax")),
+        (["50:50", "70/30"] * 2, ("50:50", "70/30")),
         (["EU", "NA"] * 2, ("EU", "NA")),
         (["Control", 5, 10] * 3, ("5", "10", "Control")),
         (["+", "-"] * 2, ("+", "-")),
@@ -125,6 +127,46 @@ def test_other_programs_bookkeeping(read_text, text, order):
     assert (list(runs.study.factors), runs.number.tolist()) == (["Heat", "Tool"], order)
     assert [blocks.index.tolist() for blocks in runs.blocks.values()] == [[0, 0, 1, 1]]
     assert runs.results["Yield"].shown() == [61, None, 63, 64]
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "role"),
+    [
+        *((header, [10, 20, 30] * 2, "factor") for header in ("Std", "Date", "Pattern", "Cook", "Trial", "Position")),
+        ("Date", ["early", "late"] * 3, "factor"),
+        ("Index", [1.33, 1.4, 1.5, 1.6], "factor"),
+        ("Type", ["Axial", "Center"] * 2, "factor"),
+        ("Predicted load", [1, 2, 3], "factor"),
+        ("Trial", [1, 2, 3], "not used"),
+        ("Date", [46145, 46146] * 2, "not used"),
+        ("Pattern", [11, 12, 21, 22], "not used"),
+        *((header, [1.5, 2.5, 4], "not used") for header in ("Predicted Y", "Residual Y", "Y Simulated", "COOK_1")),
+    ],
+)
+def test_a_bookkeeping_header_needs_entries_to_match(read_text, header, values, role):
+    text = f"{header},X,Y\n" + "".join(f"{value},{row % 2},5\n" for row, value in enumerate(values))
+    assert read_text(text, response="Y").roles[header] == role
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["Std,Run,Type,A:Heat (°C),R1:Y", 'Std,Run,Type,"Factor 1\nA:Heat\n°C","Response 1\nY\n%"'],
+    ids=["one row", "stacked"],
+)
+def test_design_experts_other_headers(read_text, header):
+    runs = read_text(f"{header}\n1,2,Factorial,140,5\n2,1,Center,160,6\n", response="Y").runs
+    assert {name: factor.unit for name, factor in runs.study.factors.items()} == {"Heat": "°C"}
+    assert runs.results["Y"].shown() == [5, 6]
+
+
+def test_doubtful_guesses_are_called_out(read_text):
+    text = "X,Y,Purity\n" + "".join(f"{row % 2},5,9{row}.5\n" for row in range(8))
+    assert "Purity is taken for a factor" in read_text(text, response="Y").problems[0].message
+    assert not read_text(text, response="Y", factor=["X", "Purity"]).problems
+    assert read_text(column(["A", "B", "A", "B", "NA"]), response="Y").problems[0].place == "A6"
+    readings = "Run,X,Y\n" + "".join(f"{row // 3},{row // 6},{row}\n" for row in range(12))
+    assert '--whole-plot "Run"' in read_text(readings, response="Y").problems[0].message
+    assert len(read_text(readings, response="Y", whole_plot="Run").runs.whole_plot.labels) == 4
 
 
 def test_every_columns_role_is_told(read_text):
@@ -199,6 +241,11 @@ def test_pass_and_fail(read_text):
         ("X,Y,Z\n1,2,1\n2,3,4\n", {"upper": "Z"}, "C2"),
         ("X,Y\n1,2\n1,3\n", {}, "no factor that varies"),
         ("X,Y\n", {}, "no runs"),
+        ("X,Z,Y\n1,NA,5\n2,NA,5\nNA,1,6\nNA,2,6\n", {}, "lacks one of X and Z"),
+        ("X,Y\n10,1\n20,2\n2O,3\n2O,4\n10,5\n", {}, "(?s)A4.*A5"),
+        ("X,y,Y\n1,2,3\n2,1,4\n", {}, "letter case"),
+        ("<html><table><tr><td>X,Y", {}, "web page"),
+        ("X\0,\0Y\0", {}, "encoding"),
         ("1,2\n3,4\n", {}, "row of column names"),
         (" \n", {}, "empty"),
     ],

@@ -13,8 +13,10 @@ def open_book(content: bytes, name: str) -> Book:
     """Goes by what the file holds, not by its name: instruments write text and call it .xls."""
     if len(content) > LARGEST_FILE:
         raise DoeplanError(f"{name} is over the limit of {LARGEST_FILE / 1e6:g} MB. Check that it is the right file.")
-    if not content.strip():
+    if not content or content.isspace():
         raise DoeplanError(f"{name} is empty. Check that it is the right file, and that it was saved.")
+    if PurePath(name).suffix.lower() == ".toml":
+        raise DoeplanError(f"{name} is a study file, not a sheet. Give the workbook that doeplan design wrote from it.")
     if content.startswith(ZIP):
         from worksheets.sources.zipped import open_zipped
 

@@ -4,23 +4,43 @@ import csv
 import io
 import re
 from collections import Counter
-from itertools import islice, zip_longest
+from itertools import islice, repeat, zip_longest
 
 from studyspec.errors import DoeplanError
 from worksheets.files import decode
-from worksheets.grid import MARGIN, MOST_CELLS, MOST_ROWS, Book, Grid, check_extent, cleaned
+from worksheets.grid import MARGIN, MOST_CELLS, MOST_COLUMNS, MOST_ROWS, Book, Grid, check_extent, cleaned
 
 SEPARATORS = "\t;|,"  # in order of preference, since a comma may also be the decimal mark
 LINES_SAMPLED = 200
 NARROW = MOST_CELLS // MOST_ROWS
+_MARKUP = re.compile(r"\s*<(\?xml|!doctype|html|head|meta|table)\b", re.IGNORECASE)
 _STATED_SEPARATOR = re.compile(r'"?sep=(.)"?\r?(?=\n)')
 
 
 def open_delimited(content: bytes, name: str) -> Book:
     text = decode(content, name).removeprefix("\ufeff").rstrip("\x1a")
+    if _MARKUP.match(text):
+        raise DoeplanError(f"{name} is a web page or XML, not a table. Open it in Excel and save it as .xlsx.")
     if stated := _STATED_SEPARATOR.match(text):
         text = text[stated.end() :]
     separator = stated[1] if stated else _separator(text)
+    return Book.of(name, _rectangle(text, separator) or _parsed(text, separator, name))
+
+
+def _rectangle(text: str, separator: str) -> Grid | None:
+    """A file without quotes and with as many fields on each line, cut up at once. Large tables mostly are so."""
+    if '"' in text or separator == " " or "\r" in (text := text.replace("\r\n", "\n").rstrip("\n")):
+        return None
+    lines = text.split("\n", MOST_ROWS + 1)
+    width = lines[0].count(separator) + 1
+    too_large = len(lines) > MOST_ROWS + 1 or width > MOST_COLUMNS or len(lines) * width > MOST_CELLS
+    if too_large or set(map(str.count, lines, repeat(separator))) != {width - 1}:
+        return None
+    fields = separator.join(lines).split(separator)
+    return Grid(columns=[cleaned(fields[at::width]) for at in range(width)], separator=separator)
+
+
+def _parsed(text: str, separator: str, name: str) -> Grid:
     lines = io.StringIO(text, newline="").readlines()
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[list[str]] = []
@@ -46,7 +66,7 @@ def open_delimited(content: bytes, name: str) -> Book:
         ) from None
     del rows[height:]
     columns = [cleaned(list(column)) for column in zip_longest(*rows, fillvalue="")]
-    return Book.of(name, Grid(columns=columns, fields=list(map(len, rows)), separator=separator))
+    return Grid(columns=columns, fields=list(map(len, rows)), separator=separator)
 
 
 def _separator(text: str) -> str:

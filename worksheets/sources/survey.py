@@ -12,4 +12,5 @@ class Survey:
     width: int = 0
     percents: list[tuple[int, int]] = field(default_factory=list)
     uncalculated: list[tuple[int, int]] = field(default_factory=list)
+    struck: defaultdict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
     merged: defaultdict[int, list[range]] = field(default_factory=lambda: defaultdict(list))

@@ -73,9 +73,14 @@ class Package:
 
     def _find_marks(self, xml: bytes, prefix: bytes, survey: Survey) -> None:
         cell, formula, value = (b"<" + prefix + tag for tag in (b"c", b"f", b"v"))
-        if self._percent_styles:
-            styled = cell + rb"""(\s[^>]*?\bs=["'](?:%b)["'][^>/]*)>""" % b"|".join(self._percent_styles)
-            survey.percents += map(self._place, re.findall(styled, xml))
+
+        def styled(styles: list[bytes]) -> Iterator[tuple[int, int]]:
+            pattern = cell + rb"""(\s[^>]*?\bs=["'](?:%b)["'][^>/]*)>""" % b"|".join(styles)
+            return map(self._place, re.findall(pattern, xml) if styles else ())
+
+        survey.percents += styled(self._percent_styles)
+        for row, column in styled(self._struck_styles):
+            survey.struck[column].append(row)
         if formula + b">" in xml or formula + b" " in xml:
             whole_formula = formula + rb"\b[^>]*?(?:/>|>[^<]*<[^>]*>)\s*"
             no_value = rb"(?P<empty>%b\s*/>|%b>%b</[^>]*>)?\s*</" % (value, value, self._placeholder)
@@ -112,14 +117,25 @@ class Package:
         return {path: content for path, content in parts.items() if content}
 
     @cached_property
+    def _styles(self) -> Element:
+        return self._xml("xl/styles.xml") if "xl/styles.xml" in self._paths else Element("styleSheet")
+
+    @cached_property
     def _percent_styles(self) -> list[bytes]:
-        if "xl/styles.xml" not in self._paths:
-            return []
-        styles = self._xml("xl/styles.xml")
-        codes = {form.get("numFmtId"): form.get("formatCode", "") for form in styles.findall("{*}numFmts/{*}numFmt")}
+        forms = self._styles.findall("{*}numFmts/{*}numFmt")
+        codes = {form.get("numFmtId", ""): form.get("formatCode", "") for form in forms}
         percents = (BUILT_IN_PERCENTS - codes.keys()) | {key for key, code in codes.items() if is_percent_format(code)}
-        formats = [style.get("numFmtId") for style in styles.findall("{*}cellXfs/{*}xf")]
-        return [b"%d" % style for style, key in enumerate(formats) if key in percents]
+        return self._styles_with("numFmtId", percents)
+
+    @cached_property
+    def _struck_styles(self) -> list[bytes]:
+        strikes = [font.find("{*}strike") for font in self._styles.findall("{*}fonts/{*}font")]
+        on = {str(at) for at, mark in enumerate(strikes) if mark is not None and mark.get("val", "1") in ("1", "true")}
+        return self._styles_with("fontId", on)
+
+    def _styles_with(self, attribute: str, values: set[str]) -> list[bytes]:
+        styles = self._styles.findall("{*}cellXfs/{*}xf")
+        return [b"%d" % at for at, style in enumerate(styles) if style.get(attribute) in values]
 
     def _xml(self, path: str) -> Element:
         return fromstring(self._read(path, LARGEST_INDEX))

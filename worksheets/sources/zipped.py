@@ -92,4 +92,4 @@ def _grid(book: CalamineWorkbook, tab: str, survey: Survey) -> Grid:
     for cells in columns:
         if CellError in set(map(type, cells)):
             cells[:] = [ErrorValue(cell.value) if isinstance(cell, CellError) else cell for cell in cells]
-    return Grid(tab=tab, columns=[cleaned(cells) for cells in columns], merged=survey.merged)
+    return Grid(tab=tab, columns=[cleaned(cells) for cells in columns], merged=survey.merged, struck=survey.struck)

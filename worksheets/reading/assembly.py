@@ -14,15 +14,15 @@ from studyspec.responses import Response
 from studyspec.runs import Grouping, Results, Runs
 from studyspec.study import Study, parse_study
 from studyspec.wording import counted, listing
-from worksheets.columns import ColumnReader, Settings
-from worksheets.entries import unguarded
+from worksheets.cells.entries import unguarded
+from worksheets.cells.labels import NO_LABEL, listed
+from worksheets.cells.numbers import Rules, read_numbers
 from worksheets.grid import text_of
-from worksheets.labels import NO_LABEL, listed
 from worksheets.matching import MOST_LISTED, UNPLANNED, departures, not_done, planned_rows, repeated_numbers
-from worksheets.numbers import Rules, read_numbers
-from worksheets.roles import LOG_SD, Part
+from worksheets.reading.columns import ColumnReader, Settings
+from worksheets.reading.structure import measured_factors, plots_within_blocks, with_mixture
+from worksheets.roles import LOG_SD, Part, Request
 from worksheets.slots import Role
-from worksheets.structure import plots_within_blocks, with_mixture
 from worksheets.tables import Column, Table
 
 
@@ -37,16 +37,22 @@ class Assembly:
         self.rows = planned_rows(planned, self.numbers) if planned else np.full(table.size, UNPLANNED)
         self._needed: list[tuple[Column, BoolArray]] = []  # where a run lacks an entry that it cannot do without
 
-    def runs(self, log_sd: Sequence[str]) -> Runs:
+    def runs(self, request: Request) -> Runs:
         settings = [self._settings(part) for part in self._ordered(Role.FACTOR)]
         self._recover_numbers(settings)
         responses, results = self._results()
         blocks, whole_plot, position = self._blocks(), self._whole_plot(), self._position()
         kept = self._kept_rows(settings, results)
         self.reader.refuse_faults()
+        if not kept.any() and self.table.size:
+            sparse = listing(column.name for column, lacking in self._needed if lacking.any())
+            raise DoeplanError(
+                f"{self.table.source} has no run with all its settings: each row lacks one of {sparse}. "
+                "Fill them in, or name the factors with --factor."
+            )
         if not kept.any():
             raise DoeplanError(f"{self.table.source} has no runs under its header. Check that it is the right file.")
-        for word in log_sd:
+        for word in request.log_sd:
             name = resolve(word, results, "response")
             responses[LOG_SD.format(name)] = Response(goal="minimize")
             results[LOG_SD.format(name)] = _log_sd(name, results[name])
@@ -54,6 +60,8 @@ class Assembly:
         if self.study is None:
             factors, remarks = with_mixture(factors, points)
             self.remarks += remarks
+            if request.response and not request.factor:
+                self.remarks += measured_factors(factors, points)
         unnumbered = np.isnan(self.numbers)
         highest = np.nanmax(np.r_[0, self.numbers, self.planned.number if self.planned else []])
         numbers = np.where(unnumbered, highest + np.cumsum(unnumbered & kept), self.numbers).astype(np.int64)
@@ -111,7 +119,7 @@ class Assembly:
         settings = self.reader.settings(part, spec)
         column, values = part.column, settings.values
         if self.planned and settings.spec:
-            wanted = self.planned.points[self.rows, list(self.planned.study.factors).index(part.name)]
+            wanted = self.planned.settings(part.name)[self.rows]
             empty = np.isnan(values) & (self.rows != UNPLANNED) & ~column.filled
             for row in np.flatnonzero(empty).tolist():
                 words = f"is empty, so the planned setting is used: {settings.spec.shown(wanted[row])}."
@@ -217,12 +225,11 @@ class Assembly:
         incomplete = np.any([lacking for _, lacking in needed], axis=0)
         has_result = np.any([nothing, *(values.present for values in results.values())], axis=0)
         has_setting = np.any([nothing, *(~np.isnan(setting.values) for setting in settings)], axis=0)
-        last_run = np.flatnonzero(~incomplete).max(initial=-1)
-        footer = self._footer(np.flatnonzero(~has_setting & (np.arange(self.table.size) > last_run)), has_result)
-        self.reader.excuse(footer)
-        left_out = list(footer.values())
+        others = self._other_rows(incomplete, has_setting, has_result)
+        self.reader.excuse(others)
+        left_out = list(others.values())
         for row in np.flatnonzero(incomplete & (has_result | has_setting)).tolist():
-            if row in footer:
+            if row in others:
                 continue
             lacking_columns = [column for column, lacking in needed if lacking[row]]
             if self.planned and (has_result[row] or self.rows[row] != UNPLANNED):
@@ -240,15 +247,21 @@ class Assembly:
         self.remarks += left_out
         return np.asarray(~incomplete)
 
-    def _footer(self, rows: IntArray, has_result: BoolArray) -> dict[int, Problem]:
-        """Of these rows without settings under the last run, those that no one began as a run: sums, signatures."""
-        footer, run = {}, next(iter(self._of(Role.RUN)), None)
-        for row in rows.tolist():
+    def _other_rows(self, incomplete: BoolArray, has_setting: BoolArray, has_result: BoolArray) -> dict[int, Problem]:
+        """The incomplete rows that no one began as a run: dividers, sums, signatures and little tables below."""
+        columns, run = self.table.columns, next(iter(self._of(Role.RUN)), None)
+        n_runs = np.flatnonzero(~incomplete).max(initial=-1) + 1
+        below = np.arange(self.table.size) >= n_runs
+        gaps = np.diff(columns[0].addresses.rows, prepend=columns[0].addresses.rows[0]) > 1
+        set_apart = (np.cumsum(gaps & below) > 0) & (4 * gaps[:n_runs].sum() < n_runs)  # unless all are spaced out
+        is_divider = ~has_result & (np.sum([column.filled for column in columns], axis=0) == 1)
+        others = {}
+        for row in np.flatnonzero(set_apart | (~has_setting & (below | is_divider))).tolist():
             begun = text_of(run.column.cells[row])[:1].isdigit() if run else has_result[row]
-            places = [column.addresses[row] for column in self.table.columns if column.filled[row]]
+            places = [column.addresses[row] for column in columns if column.filled[row]]
             if places and not begun:
-                footer[row] = Problem(places[0], f"The row of {places[0]} has no settings, so it is not read as a run.")
-        return footer
+                others[row] = Problem(places[0], f"The row of {places[0]} lacks settings, so it is not read as a run.")
+        return others
 
     def _factors(self, settings: Sequence[Settings], kept: BoolArray) -> tuple[dict[str, Factor], Array]:
         factors, columns = {}, []

@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import dataclass
+from functools import cache, partial
+from html import escape
+from typing import Literal
 
 import numpy as np
 from openpyxl import Workbook
@@ -19,7 +20,7 @@ from studyspec.sections import Section, Value
 from studyspec.wording import listing, plain
 from worksheets.grid import letters
 from worksheets.slots import RUNS_TAB, Role, Slot, entries_of
-from worksheets.tabs import INK, LINE_HEIGHT, RULE, new_tab, put, solid
+from worksheets.tabs import INK, LINE_HEIGHT, RULE, needs_quote, new_tab, put, solid, storable
 
 ENTRY_ROLES = (Role.RESPONSE, Role.TRIALS, Role.NOTES)
 PLANNED_FILLS, ENTRY_FILL, ENTRY_HEADER_FILL, CHANGE_FILL = ("F3F5F8", "DFE5ED"), "FFFDEB", "FFE699", "F8CBAD"
@@ -28,15 +29,7 @@ PORTRAIT_WIDTH = 110  # characters
 WIDEST_PAGE = 260  # characters; one page any wider could not be read
 LONGEST_LIST = 255  # characters in an inline validation list, and in a validation's message
 
-
-@dataclass(frozen=True)
-class _Look:
-    number_format: str
-    role: Role
-    shaded: bool  # every other block or whole plot
-    rule: str  # the style of the line above
-    changed: bool  # a hard-to-change factor takes a new setting
-    quoted: bool  # text that would otherwise be taken for a formula; a part of the style
+Rule = Literal["thin", "medium", "thick"]  # the line above a row
 
 
 def instructions(runs: Runs) -> Section:
@@ -63,33 +56,33 @@ def instructions(runs: Runs) -> Section:
     return Section(title="How to fill in the sheet", text=[f"{n}. {point}" for n, point in enumerate(points, 1)])
 
 
-def add_runs(book: Workbook, runs: Runs, slots: Sequence[Slot]) -> None:
+def add_runs(book: Workbook, runs: Runs, slots: Sequence[Slot]) -> str:
+    """Adds the tab with its header, and returns the XML of the rows under it. openpyxl takes ten times as long."""
     tab = new_tab(book, RUNS_TAB)
     new_block, new_plot = _starts(next(iter(runs.blocks.values()), None), runs), _starts(runs.whole_plot, runs)
     shaded = (np.cumsum(new_plot if runs.whole_plot is not None else new_block) % 2 == 1).tolist()
     rules = np.where(new_block, "thick", np.where(new_plot, "medium", "thin")).tolist()
-    dressed: dict[_Look, Cell] = {}
-    widths = []
+    style_of = cache(partial(_style, tab))
+    widths, columns = [], []
     for column, slot in enumerate(slots, 1):
         entries = entries_of(runs, slot)
         number_format, changes = _number_format(slot, entries), _changes(runs, slot, new_plot).tolist()
-        for row, entry in enumerate(entries):
-            cell = put(tab, row + 2, column, entry)
-            look = _Look(number_format, slot.role, shaded[row], rules[row], changes[row], cell.quotePrefix)
-            if look in dressed:  # many times faster than having openpyxl look each part of the style up again
-                cell._style = copy(dressed[look]._style)  # type: ignore[attr-defined]
-            else:
-                dressed[look] = _dress(cell, look)
+        letter, cells = letters(column - 1), []
+        for row, (entry, shade, rule, changed) in enumerate(zip(entries, shaded, rules, changes, strict=True), 2):
+            quoted = isinstance(entry, str) and needs_quote(entry)
+            style = style_of(number_format, slot.role, shade, rule, changed, quoted)
+            cells.append(f'<c r="{letter}{row}" s="{style}"{_content(entry)}')
+        columns.append(cells)
         widths.append(_write_header(tab, column, slot, entries))
         if validation := _validation(runs, slot):
             validation.add(f"{letters(column - 1)}2:{letters(column - 1)}{len(runs) + 1}")
             tab.add_data_validation(validation)
     lines = max(math.ceil(len(slot.header) / (width - 2)) for slot, width in zip(slots, widths, strict=True))
     tab.row_dimensions[1].height = LINE_HEIGHT * max(lines, 2) + 6
-    for row in range(len(runs)):
-        tab.row_dimensions[row + 2].height = ROW_HEIGHT
     tab.freeze_panes = "B2"
     _set_up_page(tab, runs, sum(widths))
+    rows = enumerate(map("".join, zip(*columns, strict=True)), 2)
+    return "".join(f'<row r="{row}" ht="{ROW_HEIGHT}" customHeight="1">{cells}</row>' for row, cells in rows)
 
 
 def _starts(grouping: Grouping | None, runs: Runs) -> BoolArray:
@@ -100,7 +93,7 @@ def _starts(grouping: Grouping | None, runs: Runs) -> BoolArray:
 def _changes(runs: Runs, slot: Slot, new_plot: BoolArray) -> BoolArray:
     if slot.role is not Role.FACTOR or not runs.study.factors[slot.name].hard_to_change:
         return np.zeros(len(runs), bool)
-    settings = runs.points[:, list(runs.study.factors).index(slot.name)]
+    settings = runs.settings(slot.name)
     return np.asarray(new_plot | (np.diff(settings, prepend=np.inf) != 0))
 
 
@@ -113,14 +106,24 @@ def _number_format(slot: Slot, entries: Sequence[Value]) -> str:
     return f"0.{'0' * decimals}######" if 0 < decimals <= 6 and not any("e" in text for text in texts) else "General"
 
 
-def _dress(cell: Cell, look: _Look) -> Cell:
-    thin, entry = Side("thin", color=RULE), look.role in ENTRY_ROLES
-    cell.border = Border(thin, thin, thin if look.rule == "thin" else Side(look.rule, color=INK), thin)  # type: ignore[arg-type]
-    cell.fill = solid(CHANGE_FILL if look.changed else ENTRY_FILL if entry else PLANNED_FILLS[look.shaded])
-    cell.font = Font(name="Calibri", size=11, bold=look.changed or look.role is Role.RUN)
-    cell.alignment = Alignment(horizontal="left" if look.role is Role.NOTES else "center", vertical="center")
-    cell.number_format = look.number_format
-    return cell
+def _style(
+    tab: Worksheet, number_format: str, role: Role, shaded: bool, rule: Rule, changed: bool, quoted: bool
+) -> int:
+    """Registers a style. Every other block or plot is `shaded`; `changed` marks where to set a factor afresh."""
+    cell, thin, entry = Cell(tab, 1, 1), Side("thin", color=RULE), role in ENTRY_ROLES
+    cell.border = Border(thin, thin, thin if rule == "thin" else Side(rule, color=INK), thin)
+    cell.fill = solid(CHANGE_FILL if changed else ENTRY_FILL if entry else PLANNED_FILLS[shaded])
+    cell.font = Font(name="Calibri", size=11, bold=changed or role is Role.RUN)
+    cell.alignment = Alignment(horizontal="left" if role is Role.NOTES else "center", vertical="center")
+    cell.number_format, cell.quotePrefix = number_format, quoted
+    return cell.style_id
+
+
+def _content(entry: Value) -> str:
+    """The rest of a cell's element (ECMA-376 part 1, 18.3.1.4)."""
+    if isinstance(entry, str):
+        return f' t="inlineStr"><is><t xml:space="preserve">{escape(storable(entry), quote=False)}</t></is></c>'
+    return "/>" if entry is None else f"><v>{entry}</v></c>"
 
 
 def _write_header(tab: Worksheet, column: int, slot: Slot, entries: Sequence[Value]) -> int:
@@ -150,7 +153,7 @@ def _validation(runs: Runs, slot: Slot) -> DataValidation | None:
         return None
     factor = runs.study.factors[slot.name]
     if not factor.categorical:
-        settings = runs.points[:, list(runs.study.factors).index(slot.name)]
+        settings = runs.settings(slot.name)
         low, high = plain(min(factor.bounds[0], settings.min())), plain(max(factor.bounds[1], settings.max()))
         rule.type, rule.operator, rule.formula1, rule.formula2 = "decimal", "between", str(low), str(high)
         rule.error = f"This is outside the planned range of {low} to {high}. Keep it if the run was really made so."

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from studyspec.arrays import Array
 from studyspec.factors import Transform
 from studyspec.schema import LARGEST_NUMBER
 from studyspec.wording import plain
-from worksheets.entries import Entry, Figure, Unreadable, as_entry, is_blank, is_not_detected, why_unreadable
+from worksheets.cells.entries import Entry, Figure, Unreadable, as_entry, is_blank, is_not_detected, why_unreadable
 from worksheets.grid import Content, Contents, Mark, Percent, text_of
 from worksheets.headers import fold, is_common_unit, same_unit
 
@@ -25,7 +26,8 @@ OUTCOMES = (
     ("not ok", "ok"), ("ng", "ok"), ("fail", "ok"), ("bad", "good"), ("failure", "success"), ("reject", "accept"),
     ("no-go", "go"), ("absent", "present"), ("negative", "positive"),
 )  # fmt: skip
-_BARE_NUMBERS = re.compile(r"[-+0-9.eE\n]*")
+_NUMERALS = b"-+0123456789.eE\n"
+_PADDED = re.compile(r"\n0\d")  # 007 may be a label
 
 
 @dataclass(frozen=True)
@@ -61,32 +63,30 @@ class Numbers:
 
 def bare_numbers(cells: Contents, notation: Notation) -> Array | None:
     """The column at once, if it holds only numbers that need no thought, empty cells and words such as n/a."""
-    values = _at_once(cells, notation)
-    if values is None and isinstance(cells, list):
+    values = cells if isinstance(cells, np.ndarray) else _at_once(cells, notation)
+    if values is None:
         blanks = {cell for cell in set(cells) if isinstance(cell, str) and not cell[-1].isdigit() and is_blank(cell)}
-        return _at_once([None if cell in blanks else cell for cell in cells], notation) if blanks else None
-    return values
+        values = _at_once([None if cell in blanks else cell for cell in cells], notation) if blanks else None
+    return None if values is None or (np.abs(values) > LARGEST_NUMBER).any() else values
 
 
-def _at_once(cells: Contents, notation: Notation) -> Array | None:
-    if isinstance(cells, np.ndarray):
-        values = cells
-    elif (kinds := set(map(type, cells)) - {type(None)}) <= {float}:
-        values = np.array(cells, dtype=float)
-    elif kinds == {str}:
-        text, mark = "\n".join([cell or "" for cell in cells]), notation.stated or notation.elsewhere  # type: ignore[misc]
-        if "." in text and (mark == "," or (mark is None and notation.commas_likely)):
-            return None
-        text = text.replace(",", ".") if mark == "," else text
-        if not _BARE_NUMBERS.fullmatch(text) or text.count("\n") != len(cells) - 1:
-            return None
-        try:
-            values = np.array([entry or "nan" for entry in text.split("\n")], dtype=float)
-        except ValueError:
-            return None
-    else:
+def _at_once(cells: list[Any], notation: Notation) -> Array | None:
+    try:
+        text = "\n".join(filter(None, cells))
+    except TypeError:
+        return np.array(cells, dtype=float) if set(map(type, cells)) <= {float, type(None)} else None
+    mark = notation.stated or notation.elsewhere
+    if "." in text and (mark == "," or (mark is None and notation.commas_likely)):
         return None
-    return None if (np.abs(values) > LARGEST_NUMBER).any() else values
+    numerals = _NUMERALS + b"," if mark == "," else _NUMERALS
+    if not text.isascii() or text.encode().translate(None, numerals) or _PADDED.search("\n" + text):
+        return None
+    if "," in text:
+        cells = [cell and cell.replace(",", ".") for cell in cells]
+    try:
+        return np.array(cells, dtype=float)
+    except (ValueError, TypeError):
+        return None
 
 
 def read_numbers(cells: Contents, rules: Rules) -> Numbers:
@@ -164,7 +164,7 @@ class _Column:
                 "Type it again, or give the decimal mark with --decimal comma or --decimal point."
             )
         value, unit = figure.with_point if mark == "." else figure.with_comma, self.rules.unit or self.own_unit
-        if figure.unit is None or same_unit(figure.unit, unit):
+        if figure.unit is None or same_unit(figure.unit, unit) or (figure.unit == "°" and _is_temperature(unit)):
             return value
         if same_unit(figure.unit, "%") and unit is None:
             if not self.fractions:
@@ -175,7 +175,7 @@ class _Column:
             self.from_percent = True
             return cell.fraction if isinstance(cell, Percent) else float(f"{value / 100:.15g}")
         if is_common_unit(figure.unit):
-            mend = f"is in {unit}. Convert it" if unit else "has no unit. Enter the number alone"
+            mend = f"is in {unit}. Convert it" if unit else "has no unit. Enter bare numbers, all in one unit"
             raise Unreadable(f'holds "{cell}", but the column {mend}.')
         raise why_unreadable(cell, RESULT_MEND if self.rules.is_result else SETTING_MEND)
 
@@ -206,6 +206,10 @@ class _Column:
         if self.rules.outcomes or words.keys() & set(pair):
             return self.rules.outcomes or (words.get(pair[0], pair[0]), words.get(pair[1], pair[1]))
         return None
+
+
+def _is_temperature(unit: str | None) -> bool:
+    return same_unit("°C", unit) or same_unit("°F", unit)
 
 
 def _shared_unit(figures: Sequence[Figure]) -> str | None:

@@ -1,10 +1,9 @@
-"""Which column plays which role: by the study, by the user's options, and by the customs of other programs."""
+"""Giving each column its part. The study comes first, then the user's options, and customs settle the rest."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 
 from studyspec.errors import DoeplanError, Problem, suggestion
 from studyspec.model import INTERCEPT
@@ -12,13 +11,11 @@ from studyspec.runs import POSITION
 from studyspec.schema import LONGEST_NAME
 from studyspec.study import RUN_KEYS
 from studyspec.wording import listing
-from worksheets import headers
-from worksheets.entries import is_date
-from worksheets.grid import Content, Mark, text_of
-from worksheets.headers import fold, key_of, same_unit
-from worksheets.labels import listed
+from worksheets.grid import Mark
+from worksheets.headers import fold, key_of, same_unit, spellings
+from worksheets.roles import customs
 from worksheets.slots import NOTES, RUN, WHOLE_PLOT, Role, Slot
-from worksheets.tables import SAMPLE, Column, Table, spellings
+from worksheets.tables import Column, Table
 
 LOG_SD = "{} log SD"
 
@@ -155,7 +152,7 @@ class Casting:
         for word in request.categorical:
             column, name = self._named(word, "categorical")[0]
             part = self._parts.get(column) or Part(column, Role.UNUSED if request.factor else Role.FACTOR, name)
-            if column not in self._parts and self._keys[column] in headers.BLOCKS:
+            if column not in self._parts and self._keys[column] in customs.BLOCKS:
                 continue
             if part.role not in (Role.FACTOR, Role.BLOCK, Role.WHOLE_PLOT):
                 raise DoeplanError(f"--categorical {word}: that column is not among the factors. Add it, or drop this.")
@@ -196,24 +193,24 @@ class Casting:
     def _customary(self, column: Column) -> Part | None:
         """The part that a column has in the tables of doeplan, Minitab, JMP and Design-Expert."""
         key, roles = self._keys[column], {part.role for part in self._parts.values()}
-        if key in headers.RUN_ORDER:
+        if key in customs.RUN_ORDER:
             best = min(
-                (other for other in self._keys.values() if other in headers.RUN_ORDER), key=headers.RUN_ORDER.index
+                (other for other in self._keys.values() if other in customs.RUN_ORDER), key=customs.RUN_ORDER.index
             )
             if Role.RUN not in roles and key == best:
                 return Part(column, Role.RUN, RUN, known=any(slot.role is Role.RUN for slot in self.slots))
-        if key in headers.NOTE_COLUMNS and Role.NOTES not in roles:
+        if key in customs.NOTES and Role.NOTES not in roles:
             return Part(column, Role.NOTES, NOTES)
         if any(slot.role is Role.RUN for slot in self.slots) or not column.header:
             return None
         keys = list(self._keys.values()) if key == "position" or self._keys[self.table.columns[0]] == "run" else []
         is_ours = keys[:1] == ["run"] and keys[2:3] == ["position"] and "notes" in keys
-        if key in headers.BLOCKS or (is_ours and column is self.table.columns[1]):
+        if key in customs.BLOCKS or (is_ours and column is self.table.columns[1]):
             return Part(column, Role.BLOCK, self._name(column))
         if is_ours and key == "position":
             return Part(column, Role.POSITION, POSITION)
         is_group = key == "group" and any(other.banner.startswith("factor ") for other in self.table.columns)
-        if (key in headers.WHOLE_PLOTS or (is_group and not column.banner)) and Role.WHOLE_PLOT not in roles:
+        if (key in customs.WHOLE_PLOTS or (is_group and not column.banner)) and Role.WHOLE_PLOT not in roles:
             return Part(column, Role.WHOLE_PLOT, WHOLE_PLOT)
         if column.banner.startswith("response ") and not self.request.response and not self.slots:
             return Part(column, Role.RESPONSE, self._name(column))
@@ -224,18 +221,21 @@ class Casting:
         mostly_empty, mend = 2 * count <= self.table.size, ""
         if not column.header:
             why = "it has no header"
-            is_index = column is self.table.columns[0] and _tells_rows_apart(column)  # as pandas and R write it
+            is_index = column is self.table.columns[0] and customs.tells_rows_apart(column)  # as pandas and R write it
             mend = "" if mostly_empty or is_index or self.slots else "Give it one if it is a factor."
         elif self.slots:
             why = "not in the study"
-            mend = "Type actual settings over the planned ones." if count and "actual" in key else ""
+            if count and "actual" in key:
+                mend = "Type actual settings over the planned ones."
+            elif count and key in customs.BLOCKS:
+                mend = f'To allow for it, add --block "{name}".'
         elif self.request.factor or column.banner.startswith("response "):
             why = f"not named by --{'factor' if self.request.factor else 'response'}"
-        elif _is_bookkeeping(column, key, self.table):
+        elif customs.is_bookkeeping(column, self._keys.values()):
             why = "bookkeeping"
-        elif _holds_dates(column):
+        elif customs.holds_dates(column):
             why = "it holds dates"
-            mend = "" if headers.CALENDAR.search(key) else "If Excel made them of numbers, type those again."
+            mend = "" if customs.CALENDAR.search(key) else "If Excel made them of numbers, type those again."
         elif mostly_empty and not column.merged:
             why, mend = ("it is mostly empty", "Fill it in if it is a factor.") if count else ("it is empty", "")
         else:
@@ -251,18 +251,25 @@ class Casting:
         if not lost:
             return
         others = [column.name for column in self.table.columns if column.header and column not in self._parts]
+        renamed = any(column.filled.any() for column in self.table.columns if column not in self._parts)
+        if not renamed and Role.RESPONSE in roles and all(slot.role is Role.RESPONSE for slot in lost):
+            self.remarks += [Problem(None, f"The column {slot.header} is gone from the sheet.") for slot in lost]
+            return
         where = f"the tab {self.table.tab} of {self.table.source}" if self.table.tab else self.table.source
         mend = f"If it was renamed to {listing(others, 'or', 4)}, put the header back." if others else "Put it back."
         if not any(part.known for part in self._parts.values()):
             mend = "Check that this is the right file, and that its tab of runs was not deleted."
-        elif all(slot.role is not Role.RUN for slot in lost):
+        elif any(slot.role is Role.RUN for slot in lost):
+            mend += " Its numbers tie each row to the plan."
+        else:
             mend += f" To go on without it, name the others with --{lost[0].role}."
         raise DoeplanError(f"There is no column {listing((slot.header for slot in lost), 'or')} in {where}. {mend}")
 
     def _check_names(self, parts: Sequence[Part]) -> None:
         by_name = defaultdict(list)
         for part in parts:
-            if part.role in (Role.FACTOR, Role.BLOCK) and not part.known:
+            is_reading = part.role is Role.RESPONSE and "#" in part.column.name
+            if part.role in (Role.FACTOR, Role.BLOCK, Role.RESPONSE) and not part.known and not is_reading:
                 by_name[part.name.casefold()].append(part.column)
         for columns in by_name.values():
             if len(columns) > 1:
@@ -271,11 +278,12 @@ class Casting:
     def _twice(self, name: str, columns: Sequence[Column]) -> DoeplanError:
         places = [column.place or f"column {column.position + 1}" for column in columns]
         return DoeplanError(
-            f'{self.table.source} has more than one column "{name}": {listing(places)}. Rename or delete all but one.'
+            f'{self.table.source} has more than one column "{name}", in any letter case: {listing(places)}. '
+            "Rename or delete all but one."
         )
 
     def _bare_name(self, column: Column) -> str:
-        return re.sub(r"^[A-Za-z]'?: ?(?=\S)", "", column.name) if self._lettered else column.name
+        return re.sub(r"^([A-Za-z]'?|R\d+): ?(?=\S)", "", column.name) if self._lettered else column.name
 
     def _name(self, column: Column) -> str:
         """The name without its unit, unless only the unit tells it from another column."""
@@ -293,31 +301,3 @@ def _flag(option: str) -> str:
 
 def _squeezed(name: str) -> str:
     return re.sub(r"[\s_#]", "", fold(name))
-
-
-def _is_bookkeeping(column: Column, key: str, table: Table) -> bool:
-    if key in headers.BOOKKEEPING or key in headers.NOTE_COLUMNS or key in headers.RUN_ORDER:
-        return True
-    if key in headers.IDENTIFIERS:
-        return _tells_rows_apart(column)
-    if headers.STORED_FITS.fullmatch(key):
-        return True
-    sample = _sample(column)
-    if key == "pattern":  # JMP's, as in "+−0a"; a tread pattern is a factor
-        return bool(sample) and all(re.fullmatch(r"'?[-+−–0-9aA]+", text_of(cell)) for cell in sample)
-    names = takewhile(lambda cell: isinstance(cell, str) and not re.match(r"\W*\d", cell), sample)
-    return len(set(names)) == min(table.size, SAMPLE) > 4  # a name for each row can explain nothing
-
-
-def _holds_dates(column: Column) -> bool:
-    """Short text, such as 1/2, may be a level."""
-    sample = _sample(column)
-    return bool(sample) and all(is_date(cell) and len(str(cell)) > 4 for cell in sample)
-
-
-def _sample(column: Column) -> list[Content]:
-    return [cell for cell in column.cells[:SAMPLE] if cell is not None] if isinstance(column.cells, list) else []
-
-
-def _tells_rows_apart(column: Column) -> bool:
-    return len(set(listed(column.cells))) == len(column.cells)

@@ -14,9 +14,11 @@ LONGEST_ENTRY = 100
 NO_ENTRY = frozenset({
     "", "-", "--", "---", "?", "*", ".", "•", "/", "...", "n/a", "n.a.", "n.a", "n. a.", "na", "<na>", "nan", "null",
     "missing", "lost", "not done", "not run", "not measured", "not tested", "not available", "no data", "no result",
-    "skipped", "pending", "tbd",
+    "skipped", "pending", "tbd", "not applicable", "n/m", "n/t", "n.m.", "k.a.", "aborted", "cancelled", "canceled",
 })  # fmt: skip
-_NOT_DETECTED = re.compile(r"n\.? ?d\.?|bdl|blod|not detected|non-?detect|(<=? ?|below )(lod|m?dl|detection limit)")
+_NOT_DETECTED = re.compile(
+    r"n[./]? ?d\.?|bdl|blod|not detected|non-?detect|(<=? ?|below )(l\.?o\.?d\.?|m?dl|detection limit)"
+)
 _ERROR = re.compile(r"#[A-ZÄÖÜ¡¿][A-ZÄÖÜ/0_]*[!?]|#N/?[AVD]|#{2,}|Err:\d{3}")
 _MONTH = r"(jan|feb|m[aä]r|mrz|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _DATE = re.compile(
@@ -27,6 +29,7 @@ _NUMBER = r"[-+]?(?:[0-9]+(?:[.,' ][0-9]+)*(?:[.,](?!\.))?|[.,][0-9]+)(?:[eE][-+
 _QUANTITY = re.compile(
     rf"(?P<sign>-?)(?P<currency>[$€£]) ?(?P<priced>{_NUMBER})|(?P<number>{_NUMBER}) ?(?P<unit>[^\d.,+-].*)?"
 )
+_PLAIN = re.compile(r"-?[0-9]{1,15}([.,][0-9]{1,17})?")
 _RAISED = re.compile(r"\d[⁰¹²³⁴-⁹⁻₀-₉]")  # tidying would turn 10² into 102
 _BOUND = re.compile(r"(?P<side>[<>])=? ?(?P<rest>.+)")
 _INTERVAL = re.compile(r" ?\.{2,3} ?| to ")
@@ -102,6 +105,11 @@ def is_date(content: Content) -> bool:
     return isinstance(content, Moment)
 
 
+def is_calendar(content: Content) -> bool:
+    """A date or a time of day beyond doubt. Text such as 1/2, 50:50 or 0:30 may be a level."""
+    return is_date(content) and not re.fullmatch(r"\d+[/:]\d+", text_of(content))
+
+
 def is_not_detected(content: Content) -> bool:
     return isinstance(content, str) and _NOT_DETECTED.fullmatch(fold(tidy(content))) is not None
 
@@ -124,6 +132,14 @@ def as_entry(content: Content) -> Entry | None:
             return Entry(low, high) if low and high else None
         figure = _figure(text)
     return Entry(figure, figure) if figure else None
+
+
+def is_figure(cell: Content) -> bool:
+    """A number or a bound. "2nd pass" and "5A" are text."""
+    if isinstance(cell, float) or (isinstance(cell, str) and _PLAIN.fullmatch(cell)):
+        return True
+    entry = as_entry(cell)
+    return entry is not None and all(figure.unit in (None, "%") for figure in entry.figures)
 
 
 def why_unreadable(content: Content, mend: str) -> Unreadable:

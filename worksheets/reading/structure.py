@@ -1,4 +1,4 @@
-"""Structure that a plain table shows only in its numbers: a mixture, and whole plots nested in blocks."""
+"""Structure that a plain table shows only in its numbers: a mixture, results among the factors, and nested plots."""
 
 from dataclasses import replace
 from itertools import compress
@@ -13,6 +13,7 @@ from studyspec.wording import listing
 
 ROWS_SAMPLED = 500
 MOST_COMPONENTS = 50
+MOST_PLANNED = 5  # settings of a factor, as in a composite design
 ROUNDING = 0.0101  # three thirds are often typed as 0.33
 
 
@@ -40,6 +41,17 @@ def _adding_up(factors: dict[str, Factor], points: Array, total: float) -> list[
     )
     possible = parts.min(axis=0).sum() < total - 1e-6 and parts.max(axis=0).sum() > total + 1e-6
     return list(compress(factors, shares)) if blended and exact and possible else []
+
+
+def measured_factors(factors: dict[str, Factor], points: Array) -> list[Problem]:
+    """In a designed table, a last column with many more values than the others is probably one more response."""
+    sample = points[:ROWS_SAMPLED]
+    many = [len(np.unique(column)) > max(MOST_PLANNED, len(sample) / 2) for column in sample.T]
+    names = [name for name in compress(factors, many) if not (factors[name].categorical or factors[name].mixture)]
+    if not names or len(names) == len(factors) or names != list(factors)[-len(names) :]:
+        return []
+    mend = "If it is a result, name it with --response too, or name the factors with --factor."
+    return [Problem(None, f"{name} is taken for a factor, but looks measured, not set. {mend}") for name in names]
 
 
 def plots_within_blocks(runs: Runs) -> tuple[Runs, list[Problem]]:

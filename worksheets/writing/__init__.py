@@ -2,15 +2,19 @@
 
 import csv
 import io
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from studyspec.runs import Plan, Runs
 from studyspec.sections import Section
-from worksheets.entries import guarded
-from worksheets.grid import check_extent
+from worksheets.cells.entries import guarded
+from worksheets.grid import check_extent, letters
 from worksheets.record import RECORD_TAB, record_cells
 from worksheets.slots import SUMMARY_TAB, entries_of, slots_of
+
+FIRST_TAB = "xl/worksheets/sheet1.xml"
 
 
 def workbook_bytes(
@@ -20,20 +24,34 @@ def workbook_bytes(
 
     Reading hands `stamp` back untouched. With `actual`, the Runs tab shows those runs, and the record keeps the plan.
     """
-    from worksheets.runs_tab import add_runs, instructions
     from worksheets.tabs import add_sections, book_bytes, new_book, new_tab, put
+    from worksheets.writing.runs_tab import add_runs, instructions
 
     slots = slots_of(plan.runs)
     check_extent("The run sheet", None, len(plan.runs) + 1, len(slots))
     book = new_book()
     book.properties.category = "doeplan run sheet"
-    add_runs(book, plan.runs if actual is None else actual, slots)
+    runs = plan.runs if actual is None else actual
+    rows = add_runs(book, runs, slots)
     add_sections(book, SUMMARY_TAB, [instructions(plan.runs), *summary])
     record = new_tab(book, RECORD_TAB)
     record.sheet_state = "veryHidden"
     for row, value in enumerate(record_cells(plan, stamp), 1):
         put(record, row, 1, value)
-    return book_bytes(book)
+    return _with_rows(book_bytes(book), rows, f"A1:{letters(len(slots) - 1)}{len(runs) + 1}")
+
+
+def _with_rows(workbook: bytes, rows: str, extent: str) -> bytes:
+    """The workbook with these rows at the end of its first tab."""
+    buffer = io.BytesIO()
+    with ZipFile(io.BytesIO(workbook)) as source, ZipFile(buffer, "w", ZIP_DEFLATED, compresslevel=3) as target:
+        for part in source.namelist():
+            content = source.read(part)
+            if part == FIRST_TAB:
+                content = re.sub(rb'(?<=<dimension ref=")[^"]*', extent.encode(), content, count=1)
+                content = content.replace(b"</sheetData>", rows.encode() + b"</sheetData>", 1)
+            target.writestr(part, content)
+    return buffer.getvalue()
 
 
 def csv_bytes(plan: Plan, separator: str = ",") -> bytes:

@@ -11,13 +11,17 @@ import numpy as np
 from studyspec.arrays import IntArray
 from studyspec.errors import suggestion
 from studyspec.schema import LONGEST_NAME
-from worksheets.entries import Unreadable, as_entry, is_blank, is_date, is_error, tidy, unguarded, why_unreadable
+from worksheets.cells.entries import Unreadable, as_entry, is_blank, is_date, is_error, tidy, unguarded, why_unreadable
 from worksheets.grid import Content, Contents, ErrorValue, Moment, text_of
 from worksheets.headers import fold, is_common_unit, same_unit
 
 NO_LABEL = -1
 MOST_COMPARED = 50  # levels, when looking for misspelt ones
-_MAY_BE_LEVELS = frozenset({"na", "-", "--", "---", "lost", "missing", "null", "pending", "skipped"})
+_MAY_BE_LEVELS = frozenset({
+    "na", "-", "--", "---", "lost", "missing", "null", "pending", "skipped", "aborted", "cancelled", "canceled",
+    "not applicable",
+})  # fmt: skip
+_AS_DIGITS = str.maketrans("OoIl", "0011")
 _PADDED = re.compile(r"0\d+")
 
 
@@ -26,7 +30,7 @@ class Labels:
     index: IntArray  # NO_LABEL for an empty or faulty cell
     levels: tuple[str, ...]
     faults: dict[int, str] = field(default_factory=dict)
-    respelt: dict[int, str] = field(default_factory=dict)  # the first row of each spelling that was merged
+    remarks: dict[int, str] = field(default_factory=dict)
 
 
 def listed(cells: Contents) -> list[Content]:
@@ -58,10 +62,13 @@ def match_labels(cells: Contents, levels: Sequence[str], *, open_ended: bool = F
 def draw_labels(cells: Contents, *, errors_are_text: bool = False, catch_typos: bool = False) -> Labels:
     """The column's own levels, in an order that does not depend on the order of the rows."""
     contents = listed(cells)
+    uses = Counter(contents)
+    # As common as the other labels, "N/A" is one of them: no coating, say.
+    absent = {cell for cell in uses if _is_absent(cell)}
+    absent -= {cell for cell in absent if _loosely(cell) == "n/a" and uses[cell] >= max(2, 0.75 * max(uses.values()))}
     counts: Counter[str] = Counter()
-    for cell, count in Counter(contents).items():
-        if not _is_absent(cell):
-            counts[_label(cell)] += count
+    for cell in uses.keys() - absent:
+        counts[_label(cell)] += uses[cell]
     meant = _main_spellings(counts)
     totals: Counter[str] = Counter()
     for label, count in counts.items():
@@ -71,7 +78,7 @@ def draw_labels(cells: Contents, *, errors_are_text: bool = False, catch_typos: 
     places = {level: place for place, level in enumerate(levels)}
 
     def place(cell: Content) -> int:
-        if _is_absent(cell):
+        if cell in absent:
             return NO_LABEL
         label = meant[_label(cell)]
         if isinstance(cell, ErrorValue) or (errors_are_text and is_error(text_of(cell))):
@@ -86,15 +93,14 @@ def draw_labels(cells: Contents, *, errors_are_text: bool = False, catch_typos: 
         return places[label]
 
     index, faults = _placed(contents, place)
-    merged = {cell for cell in set(contents) if not _is_absent(cell) and meant[_label(cell)] != _label(cell)}
-    first_rows = {cell: row for row, cell in reversed(list(enumerate(contents))) if cell in merged} if merged else {}
-    return Labels(index, tuple(levels), faults, {row: meant[_label(cell)] for cell, row in first_rows.items()})
-
-
-def has_leading_zeros(cells: Contents) -> bool:
-    if isinstance(cells, np.ndarray) or str not in set(map(type, cells)):
-        return False
-    return re.search(r"\n0\d", "\n".join(["", *map(str, cells)])) is not None
+    remarks = {}
+    for cell in uses.keys() - absent:
+        if (level := meant[_label(cell)]) != _label(cell):
+            remarks[cell] = f'holds "{cell}", which is read as "{level}".'
+        elif is_blank(cell) and 2 * totals[level] <= max(totals.values()):
+            remarks[cell] = f'holds "{cell}", which is read as a level. If the setting is not known, clear the cell.'
+    first_rows = {cell: row for row, cell in reversed(list(enumerate(contents)))} if remarks else {}
+    return Labels(index, tuple(levels), faults, {first_rows[cell]: words for cell, words in remarks.items()})
 
 
 def holds_labels(cells: Contents, unit: str | None) -> bool:
@@ -109,7 +115,9 @@ def holds_labels(cells: Contents, unit: str | None) -> bool:
         if not figure.unit or same_unit(figure.unit, unit) or (is_common_unit(figure.unit) and not _is_code(cell))
     }
     words = {cell: count for cell, count in counts.items() if cell not in numbers and not is_blank(cell)}
-    if numbers and words and all(map(is_date, words)):  # Excel has made dates of some of the numbers
+    spelt = set(map(text_of, numbers))
+    slips = [word for word in words if is_date(word) or _is_misprint(text_of(word), spelt)]
+    if numbers and words and len(slips) == len(words):  # Excel has made dates of some numbers, or 20 was typed 2O
         return False
     values = Counter(figure.with_point for figure in numbers.values())
     n_numbers = sum(counts[cell] for cell in numbers)
@@ -121,6 +129,10 @@ def holds_labels(cells: Contents, unit: str | None) -> bool:
     # A word that is used as often as the numbers are, such as "Control" beside 5 and 10, is a level.
     usual = float(np.median([counts[cell] for cell in numbers] or [0]))
     return any(count >= max(2, 0.75 * usual) and usual > 1 and not is_error(text_of(c)) for c, count in words.items())
+
+
+def _is_misprint(word: str, numbers: set[str]) -> bool:
+    return any(map(str.isdigit, word)) and word.translate(_AS_DIGITS) in numbers
 
 
 def _is_code(cell: Content) -> bool:
@@ -136,7 +148,7 @@ def _placed(contents: list[Content], place: Callable[[Content], int]) -> tuple[I
         except Unreadable as reason:
             places[cell], reasons[cell] = NO_LABEL, str(reason)
     faults = {row: reasons[cell] for row, cell in enumerate(contents) if cell in reasons} if reasons else {}
-    return np.array([places[cell] for cell in contents], dtype=np.int64), faults
+    return np.fromiter(map(places.__getitem__, contents), np.int64, len(contents)), faults
 
 
 def _is_absent(cell: Content) -> bool:

@@ -1,6 +1,6 @@
 """Reading each column in its role, and gathering every faulty cell on the way."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,10 +12,11 @@ from studyspec.factors import MOST_LEVELS, Factor
 from studyspec.responses import Response
 from studyspec.runs import Results
 from studyspec.schema import LONGEST_NAME
-from studyspec.wording import plain
+from studyspec.wording import listing, plain
+from worksheets.cells.labels import NO_LABEL, Labels, draw_labels, holds_labels, match_labels
+from worksheets.cells.numbers import Numbers, Rules, bare_numbers, read_numbers
 from worksheets.grid import Contents, text_of
-from worksheets.labels import NO_LABEL, Labels, draw_labels, has_leading_zeros, holds_labels, match_labels
-from worksheets.numbers import Numbers, Rules, bare_numbers, read_numbers
+from worksheets.headers import same_unit
 from worksheets.roles import Part
 from worksheets.tables import Column, Table
 
@@ -73,7 +74,7 @@ class ColumnReader:
         unit = spec.unit if spec else column.unit and column.unit[:LONGEST_NAME]
         if spec and spec.categorical:
             return Settings(part, _indices(self.labels(part, list(map(str, spec.levels)))), spec)
-        values = None if spec or part.labels or has_leading_zeros(cells) else bare_numbers(cells, self.table.notation)
+        values = None if spec or part.labels else bare_numbers(cells, self.table.notation)
         if values is not None and np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf):
             return Settings(part, values, unit=unit)
         if part.labels or (spec is None and holds_labels(cells, unit)):
@@ -92,8 +93,7 @@ class ColumnReader:
             labels = match_labels(column.settings, levels, open_ended=open_ended)
         for row, reason in labels.faults.items():
             self.fault(column, row, reason)
-        for row, level in sorted(labels.respelt.items()):
-            self.remarks.append(column.problem(row, f'holds "{column.settings[row]}", which is read as "{level}".'))
+        self.remarks += [column.problem(row, words) for row, words in sorted(labels.remarks.items())]
         return labels
 
     def whole_numbers(self, column: Column, least: int, mend: str) -> Array:
@@ -111,6 +111,10 @@ class ColumnReader:
         limit = spec.detection_limit if spec else None
         rules = Rules(unit=unit, is_result=True, detection_limit=limit, outcomes=outcomes, notation=self.table.notation)
         read = [self._numbers(part.column, part.column.cells, rules) for part in parts]
+        for column in (part.column for part in parts if part.column.struck):
+            places = listing(column.addresses[row] for row in column.struck)
+            words = f"{column.name} is struck through in {places}, and is still used. To leave a result out, clear it."
+            self.remarks.append(Problem(column.addresses[column.struck[0]], words))
         readings = [
             Results(numbers.low, numbers.high, cells=part.column.addresses, outcomes=numbers.outcomes)
             for part, numbers in zip(parts, read, strict=True)
@@ -143,12 +147,10 @@ class ColumnReader:
             words = "has percentages but no unit, so they are read as fractions: 50% is 0.5."
             self.remarks.append(Problem(column.place, f"{column.name} {words}"))
         for row, reason in numbers.faults.items():
-            self.fault(column, row, reason + hint * (isinstance(cells[row], str) and "ambiguous" not in reason))
-        for row in _date_serials(numbers.low):
-            words = (
-                f"holds {plain(numbers.low[row])}, far above the rest. If Excel made a date of the entry, retype it."
-            )
-            self.remarks.append(column.problem(row, words))
+            may_be_label = isinstance(cells[row], str) and "ambiguous" not in reason
+            self.fault(column, row, reason + hint if may_be_label else reason)
+        for row, doubt in _doubts(numbers.low, rules):
+            self.remarks.append(column.problem(row, f"holds {plain(numbers.low[row])}, {doubt}"))
         return numbers
 
     def _mean(self, first: Column, readings: Sequence[Results]) -> Results:
@@ -164,11 +166,20 @@ class ColumnReader:
         return mean
 
 
-def _date_serials(values: Array) -> list[int]:
-    """Rows that look like a day of this century as Excel counts it, in a column of small numbers."""
-    serials = (values > 36_525) & (values < 73_050) & (values == np.round(values))
-    rest = values[np.isfinite(values) & ~serials]
-    return list(np.flatnonzero(serials).tolist()) if len(rest) > serials.sum() > 0 and rest.max() < 1000 else []
+def _doubts(values: Array, rules: Rules) -> Iterator[tuple[int, str]]:
+    """The few numbers of a column that look as if they had lost a date format or a percent format."""
+
+    def apart(odd: BoolArray, low: float, high: float) -> list[int]:
+        rest = values[np.isfinite(values) & ~odd]
+        stand_out = len(rest) > odd.sum() > 0 and low < rest.min() and rest.max() < high
+        return list(np.flatnonzero(odd).tolist()) if stand_out else []
+
+    days = (values > 36_525) & (values < 73_050) & (values == np.round(values))  # this century, as Excel counts it
+    for row in apart(days, -np.inf, 1000):
+        yield row, "far above the rest. If Excel made a date of the entry, retype it."
+    if rules.is_result and same_unit("%", rules.unit):
+        for row in apart((values > 0.1) & (values < 1), 10, np.inf):
+            yield row, f"far below the rest. If it stands for {plain(100 * values[row])}%, type that."
 
 
 def _indices(labels: Labels) -> Array:

@@ -1,0 +1,1 @@
+"""What is said of a sheet that was read."""
