@@ -10,7 +10,7 @@ from doeplan.web.refusals import Refusal
 from studyspec.errors import DoeplanError, Problem, resolve
 from studyspec.sections import Value
 from studyspec.wording import plain
-from worksheets.entries import unguarded
+from worksheets.cells.entries import unguarded
 from worksheets.grid import LONGEST_CELL
 from worksheets.slots import Role, Slot, typed
 from worksheets.typed_entry import read_result, read_setting

@@ -4,9 +4,11 @@ import re
 
 _ON_A_PAGE = [
     (r"with doeplan optimize, and", "on the Best settings page, and"),
-    (r": doeplan optimize -o confirm\.xlsx writes their sheet", ", which the Best settings page plans"),
+    (r": doeplan optimize -o confirm\.xlsx writes their sheet", ": press Plan confirmation runs, under Best settings"),
     (r": doeplan augment --model quadratic", ": on the Add runs page, choose the quadratic model"),
     (r"doeplan augment picks them", "the Add runs page picks them"),
+    (r"doeplan augment can", "The Add runs page can"),
+    (r"Add it with --force", "Name it under Keep terms, on the Report page"),
     (r"with doeplan augment", "on the Add runs page"),
     (r"`doeplan compare` shows", "The comparison of designs shows"),
     (r": `doeplan evaluate` shows it", ""),

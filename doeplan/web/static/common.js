@@ -136,6 +136,7 @@ export function onFile(read) {
     again(true);
   };
   reading.onchange = () => again(false);
+  picker.onchange(); // the browser may have kept a file from before a reload
 }
 
 export function markField(field, message) {
@@ -155,6 +156,7 @@ export function carryChoices() {
   if ($("[data-choices][aria-current]")) for (const link of $$("[data-choices]")) link.search = location.search;
 }
 
+$("main").classList.remove("loading");
 carryChoices();
 for (const time of $$("time")) time.textContent = when(time.dateTime);
 // A page that the Back button restores would show old results.

@@ -61,6 +61,7 @@ def test_any_other_address_needs_the_token(tmp_path, monkeypatch, caplog):
             assert client.get("/api/studies", headers={"Authorization": "Bearer wrong"}).status_code == 401
             assert client.get("/api/studies", headers={"Authorization": f"Bearer {server.token}"}).is_success
             assert "Enter the token" in client.get("/", headers={"Accept": "text/html"}).text
+            assert client.get("/static/app.css").is_success and client.get("/static/..%2Fapp.py").status_code == 404
             cookie = client.get(httpx.URL(server.link).raw_path.decode()).headers["set-cookie"]
             assert "HttpOnly" in cookie and "SameSite" in cookie
             assert client.get("/api/studies").is_success
