@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from planner.verification import group_means, group_sums
+from planner.groups import between_groups, group_sums
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError
 from studyspec.model import Model
@@ -76,7 +76,7 @@ def search_groups(
         start = np.empty_like(turn)
         start[np.lexsort([rng.random(len(rows)), -kinds])] = dealt
         labels = _interchange(rows, start, kinds, rng)[units]
-        shares = (group_means(columns, labels) ** 2).sum(axis=0)
+        shares = (between_groups(columns, labels) ** 2).sum(axis=0)
         loss = -np.log(np.maximum(1 - shares, 1e-9))
         trials.append((round(loss[main].sum(), 6), round(loss.sum(), 6), len(trials), labels))
         if loss.sum() < NEGLIGIBLE:
@@ -123,7 +123,7 @@ def _standardized(model: Model, points: Array) -> Array:
 
 def overlaps(model: Model, points: Array, labels: IntArray) -> dict[Term, float]:
     """For each term that the groups touch, the largest share of one of its columns that lies between them."""
-    shares = (group_means(_standardized(model, points), labels) ** 2).sum(axis=0)
+    shares = (between_groups(_standardized(model, points), labels) ** 2).sum(axis=0)
     shares = np.concatenate([np.zeros(int(model.intercept)), shares])
     largest = np.maximum.reduceat(shares, [at.start for at in model.slices.values()]).tolist()
     return {term: share for term, share in zip(model.terms, largest, strict=True) if share > NEGLIGIBLE}

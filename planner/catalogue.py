@@ -6,9 +6,10 @@ from importlib import import_module
 
 import numpy as np
 
+from planner.groups import renumbered
 from planner.implied import with_implied_replicates
 from planner.layout import Family, Layout
-from planner.randomization import renumbered, run_order
+from planner.randomization import run_order
 from planner.verification import verify
 from studyspec.errors import DoeplanError, Problem
 from studyspec.options import DesignType

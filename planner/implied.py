@@ -2,7 +2,7 @@
 
 import math
 
-from planner.classical.settings import MOST_LEVELS_OF_A_RANGE, level_counts
+from planner.classical.building.settings import MOST_LEVELS_OF_A_RANGE, level_counts
 from studyspec.study import Study
 from studyspec.wording import counted
 

@@ -16,9 +16,3 @@ def run_order(layout: Layout, rng: np.random.Generator) -> IntArray:
     if layout.block is not None:
         keys.append(layout.block)
     return np.asarray(np.lexsort(keys))
-
-
-def renumbered(labels: IntArray) -> IntArray:
-    """The same groups as 0, 1, ... in the order in which they first appear."""
-    _, first, index = np.unique(labels, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[index]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from planner.groups import between_groups, level_numbers
 from planner.layout import Layout, Promise
 from studyspec.aliasing import estimable_terms
 from studyspec.arrays import Array, IntArray
@@ -49,7 +50,7 @@ def _verify_model(layout: Layout, runs: Runs) -> None:
     needed = layout.model.width + sum(len(np.unique(labels)) - 1 for labels in groupings)
     mend = 'Use a smaller model or a larger design, or type = "optimal".'
     if needed > len(runs):
-        blocks = " with its blocks" * (needed > layout.model.width)
+        blocks = " with its blocks" if needed > layout.model.width else ""
         raise DoeplanError(
             f"design.runs: the model{blocks} needs at least {needed} runs, and "
             f'"{layout.title}" has {counted(len(runs), "run")}. {mend}'
@@ -65,7 +66,7 @@ def lost_terms(model: Model, points: Array, groupings: Sequence[IntArray] = ()) 
     """The terms that cannot be estimated beside the earlier ones and the groupings, which are balanced if several."""
     columns = model.matrix(points)
     # Of the groups' own columns, only the part that the model's columns reach matters, however many groups there are.
-    between = [group_means(columns, labels) - columns.mean(axis=0) for labels in groupings]
+    between = [between_groups(columns, labels) - columns.mean(axis=0) for labels in groupings]
     if model.width <= len(points) and _plainly_independent(columns - sum(between), np.linalg.norm(columns, axis=0)):
         return []
     nuisance = np.hstack([columns[:, :0], *between])
@@ -80,23 +81,6 @@ def _plainly_independent(columns: Array, lengths: Array) -> bool:
     except np.linalg.LinAlgError:
         return False
     return bool((kept**2 > PLAINLY_INDEPENDENT * lengths**2).all())
-
-
-def group_sums(columns: Array, labels: IntArray) -> Array:
-    """A row for each group, in the order of their labels."""
-    order = np.argsort(labels, kind="stable")
-    return np.add.reduceat(columns[order], np.flatnonzero(np.diff(labels[order], prepend=-1)))
-
-
-def group_means(columns: Array, labels: IntArray) -> Array:
-    """Each row replaced by the mean of its group."""
-    _, index, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    return np.asarray((group_sums(columns, index) / sizes[:, None])[index])
-
-
-def level_numbers(points: Array) -> IntArray:
-    """Each factor's settings as 0, 1, ..."""
-    return np.column_stack([np.unique(column, return_inverse=True)[1] for column in points.T])
 
 
 def balanced_in_pairs(n_runs: int) -> Promise:

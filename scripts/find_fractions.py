@@ -1,4 +1,4 @@
-"""Finds the regular fractions of least aberration, and writes planner/classical/fraction_table.py.
+"""Finds the regular fractions of least aberration, and writes planner/classical/combinatorics/fraction_table.py.
 
 Run `python scripts/find_fractions.py`; it takes under a minute.
 
@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from planner.classical.galois import Space
+from planner.classical.combinatorics.galois import Space
 from studyspec.arrays import Array, IntArray
 
-TABLE = Path(__file__).parents[1] / "planner" / "classical" / "fraction_table.py"
+TABLE = Path(__file__).parents[1] / "planner" / "classical" / "combinatorics" / "fraction_table.py"
 MOST_FACTORS = {(2, 8): 40, (2, 9): 20}  # all other sizes go up to saturation
 SIZES = [*((2, n) for n in range(2, 10)), *((3, n) for n in range(2, 6))]
 BEAM = 400

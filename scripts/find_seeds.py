@@ -1,4 +1,4 @@
-"""Finds the small combinatorial objects that have no simple formula, and writes planner/classical/seed_table.py.
+"""Finds the small combinatorial objects that have no simple formula, and writes them to the seed table.
 
 Run `python scripts/find_seeds.py`; it takes under a minute. Every search is a depth-first one over a list of
 candidates, with a limit on its steps. Whatever is built from a seed is verified again when it is planned.
@@ -13,7 +13,7 @@ import numpy as np
 
 from studyspec.arrays import BoolArray, IntArray
 
-TABLE = Path(__file__).parents[1] / "planner" / "classical" / "seed_table.py"
+TABLE = Path(__file__).parents[1] / "planner" / "classical" / "combinatorics" / "seed_table.py"
 HEADER = '"""Seeds of arrays, squares and block designs. Written by scripts/find_seeds.py: do not edit."""\n\n'
 rng = np.random.default_rng(0)
 

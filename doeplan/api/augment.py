@@ -1,7 +1,7 @@
 """`doeplan augment`: the most informative next runs for a study that has been run."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
@@ -10,14 +10,16 @@ import numpy as np
 
 from analysis.response import ResponseAnalysis
 from doeplan.api.analyze import analyze
+from doeplan.api.assignments import Assignments, assigned, meant, names_in
 from doeplan.api.design import Design, FilePath, check_outputs
 from doeplan.api.sheets import Names, Sheet, SheetSource, TableOptions, check_target, load_sheet
-from doeplan.findings.planning.design import alias_sections, plan_section, runs_section
+from doeplan.findings.planning.design import plan_section, runs_section
+from doeplan.findings.planning.evaluation import alias_sections
 from doeplan.findings.planning.gains import gain_sections, gains_json
 from planner.augmenting import Aim, Extension, Findings, Request, extend
 from planner.evaluation import Quality, evaluate
 from planner.optimal.sizing import MOST_UNITS
-from studyspec.errors import DoeplanError, resolve
+from studyspec.errors import DoeplanError
 from studyspec.options import Optimality
 from studyspec.progress import Progress, silent
 from studyspec.schema import choice
@@ -28,6 +30,8 @@ from worksheets.slots import Role
 
 if TYPE_CHECKING:
     import pandas as pd
+
+AIM_SPELLINGS = {"centre": "center", "foldover": "fold-over"}
 
 
 class Augmented(Design):
@@ -61,7 +65,7 @@ class Augmented(Design):
     def _left_behind(self) -> list[str]:
         unused = [f'"{header}"' for header, role in self.source.roles.items() if role == Role.UNUSED and header]
         sentence = f"Columns with no role are not copied, and stay in {self.source.name}: {', '.join(unused)}."
-        return [sentence] * bool(unused)
+        return [sentence] if unused else []
 
     def _json(self) -> Mapping[str, Any]:
         added = {"aim": self.aim, "new_runs": len(self.plan.runs) - self._n_old}
@@ -75,7 +79,7 @@ def augment(
     aim: str | None = None,
     model: str | None = None,
     focus: Names = None,
-    hold: Mapping[str, str | float] | Names = None,
+    hold: Assignments | None = None,
     fold: Names = None,
     alpha: float = 1,
     criterion: str | None = None,
@@ -102,14 +106,12 @@ def augment(
         check_target(output, sheet, overwrite=overwrite)
     study = sheet.runs.study
     request = Request(
-        aim=None
-        if aim is None
-        else choice(str(aim).lower().replace("centre", "center").replace("foldo", "fold-o"), Aim, "aim"),
+        aim=None if aim is None else choice(AIM_SPELLINGS.get(str(aim).lower(), str(aim)), Aim, "aim"),
         runs=_whole("runs", runs, 1, MOST_UNITS),
         model=model,
-        focus=_factors(study, focus),
+        focus=_factors(study, focus, "--focus"),
         hold=_held(study, hold),
-        fold=_factors(study, fold),
+        fold=_factors(study, fold, "--fold"),
         alpha=_positive("alpha", alpha, 100),
         criterion=None if criterion is None else choice(str(criterion), Optimality, "criterion"),
         blocks=_whole("blocks", blocks, 0, MOST_UNITS),
@@ -144,19 +146,13 @@ def _believed(response: ResponseAnalysis) -> list[Term]:
     return [*verdict.clear, *verdict.overlooked, *verdict.contested]
 
 
-def _listed(names: Names) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names or ()
+def _factors(study: Study, names: Names, option: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(meant(name, option, study.factors, "factor") for name in names_in(names, option)))
 
 
-def _factors(study: Study, names: Names) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(resolve(str(name), study.factors, "factor") for name in _listed(names)))
-
-
-def _held(study: Study, hold: Mapping[str, str | float] | Names) -> dict[str, float]:
-    pairs = hold.items() if isinstance(hold, Mapping) else [text.partition("=")[::2] for text in _listed(hold)]
+def _held(study: Study, hold: Assignments | None) -> dict[str, float]:
     held = {}
-    for word, setting in pairs:
-        name = resolve(word, study.factors, "factor")
+    for name, setting in assigned(hold, "--hold", study.factors, "factor").items():
         factor, value = study.factors[name], study.factors[name].parse(setting, name)
         if factor.mixture or not factor.allows(np.array(value)):
             raise DoeplanError(

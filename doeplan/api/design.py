@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 from doeplan.api.result import Result
 from doeplan.api.studies import StudySource, study_to_toml
 from doeplan.api.study_options import StudyOptions, study_from
-from doeplan.findings.planning.design import cautions, essentials, plan_section, runs_section
+from doeplan.findings.planning.design import plan_section, runs_section
+from doeplan.findings.planning.evaluation import cautions, essentials
 from doeplan.findings.planning.plain_data import evaluation_json
 from planner import catalogue
 from planner.evaluation import Quality, evaluate
@@ -85,7 +86,8 @@ class Design(Result):
         else:
             runs = [runs_section(self.plan.runs)]
             steps = [f"No run sheet was written. For these very runs, add: --seed {self.study.seed} -o runs.xlsx"]
-        steps += [f"Saved the study as {self.study_path}."] * bool(self.study_path)
+        if self.study_path:
+            steps.append(f"Saved the study as {self.study_path}.")
         return [*self.summary(), *runs, Section(title="Next", text=steps)]
 
     def figures(self) -> dict[str, "Figure"]:

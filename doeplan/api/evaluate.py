@@ -11,7 +11,8 @@ import numpy as np
 from doeplan.api.design import Design, FilePath, check_outputs, plan_of
 from doeplan.api.result import Result
 from doeplan.api.studies import StudySource, load_study
-from doeplan.findings.planning.design import cautions, detail_sections, essentials, plan_section, size_of
+from doeplan.findings.planning.design import plan_section, size_of
+from doeplan.findings.planning.evaluation import cautions, detail_sections, essentials
 from doeplan.findings.planning.plain_data import evaluation_json
 from planner import evaluation
 from planner.evaluation import Quality

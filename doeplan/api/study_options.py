@@ -1,15 +1,14 @@
 """A study from options, alone or on top of a study file."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, TypedDict
 
+from doeplan.api.assignments import Names, names_in
 from doeplan.api.studies import StudySource, load_study
 from studyspec.errors import DoeplanError, resolve, suggestion
 from studyspec.options import DesignOptions
 from studyspec.study import Study, parse_study
-
-Texts = str | Sequence[str]
 
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d+)?|\.\d+)([eE][-+]?\d+)?")  # not 007, which is a label
 _FACTOR_FORMS = "as in Temperature=140..180, Feed=10,12,15 or Supplier=North,South"
@@ -18,12 +17,12 @@ _FACTOR_FORMS = "as in Temperature=140..180, Feed=10,12,15 or Supplier=North,Sou
 class StudyOptions(TypedDict, total=False):
     """What `design` and `compare` share. Each is added to the study file, or replaces what it says."""
 
-    factor: Texts
-    response: Texts
-    constraint: Texts
-    hard_to_change: Texts
-    mixture: Texts
-    noise: Texts
+    factor: Names
+    response: Names
+    constraint: Names
+    hard_to_change: Names
+    mixture: Names
+    noise: Names
     effect: float
     noise_sd: float
     baseline: float
@@ -36,13 +35,13 @@ class StudyOptions(TypedDict, total=False):
     replicates: int
     replicate_runs: int
     center_points: int
-    blocks: int | Texts
+    blocks: int | Names
     block_name: str
     block_size: int
     whole_plots: int
     variance_ratio: float
     resolution: int
-    generators: Texts
+    generators: Names
     alpha: str | float
     inscribed: bool
     run_cost: float
@@ -58,17 +57,17 @@ def study_from(source: StudySource | None, options: Mapping[str, Any]) -> Study:
     if source is not None and not given:
         return load_study(source)
     study = {} if source is None else load_study(source).to_dict()
-    factors = _merged(study.get("factors", {}), [_factor(text) for text in _texts(given.get("factor"))], "factor")
+    factors = _merged(study.get("factors", {}), [_factor(text) for text in _texts(given, "factor")], "factor")
     for flag in ("hard_to_change", "mixture", "noise"):
-        for name in _texts(given.get(flag)):
+        for name in _texts(given, flag):
             factors[resolve(name, factors, "factor")][flag] = True
-    named = [_response(text) for text in _texts(given.get("response"))]
+    named = [_response(text) for text in _texts(given, "response")]
     stated = {} if named and study.get("responses") == {"Response": {}} else study.get("responses", {})
     sizes = {key: given[key] for key in ("effect", "noise_sd", "baseline") if key in given}
     responses = _merged(stated, named, "response") or {"Response": {}}
     design = {key: _design_value(key, value) for key, value in given.items() if key in DesignOptions.model_fields}
     changes = {key: given[key] for key in ("name", "seed") if key in given} | {
-        "constraints": [*study.get("constraints", []), *_texts(given.get("constraint"))],
+        "constraints": [*study.get("constraints", []), *_texts(given, "constraint")],
         "factors": factors,
         "responses": {name: response | sizes for name, response in responses.items()},
         "design": study.get("design", {}) | design,
@@ -76,11 +75,8 @@ def study_from(source: StudySource | None, options: Mapping[str, Any]) -> Study:
     return parse_study(study | changes, "The study that these options describe")
 
 
-def _texts(given: Texts | None) -> list[str]:
-    texts = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(text, str) for text in texts):
-        raise DoeplanError(f"{given!r:.60} should be text, or a list of texts.")
-    return [str(text) for text in texts]
+def _texts(given: Mapping[str, Any], key: str) -> list[str]:
+    return names_in(given.get(key), f"--{key.replace('_', '-')}")
 
 
 def _merged(stated: dict[str, Any], named: list[tuple[str, dict[str, Any]]], kind: str) -> dict[str, Any]:

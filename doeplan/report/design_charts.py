@@ -1,7 +1,7 @@
 """The figures of an evaluation and of a tradeoff study."""
 
 from doeplan.findings.planning.comparison import TABLE_TITLE, short_title
-from doeplan.findings.planning.design import OVERLAP_TITLE, PRECISION_TITLE
+from doeplan.findings.planning.evaluation import OVERLAP_TITLE, PRECISION_TITLE
 from doeplan.report.theme import (
     BLUE,
     FAINT,

@@ -1,6 +1,5 @@
 """From the runs so far and a request to the extended plan."""
 
-import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -17,13 +16,13 @@ from planner.augmenting.needs import (
     planned_model,
 )
 from planner.augmenting.request import ADDED, Addition, Aim, Findings, Request, Situation
+from planner.groups import evenly, renumbered
 from planner.layout import Layout
 from planner.optimal.aims import criterion_of
 from planner.optimal.problem import Problem
 from planner.optimal.search import best_blocks, best_points
 from planner.optimal.sizing import check_limits
-from planner.optimal.structure import evenly
-from planner.randomization import renumbered, run_order
+from planner.randomization import run_order
 from studyspec.aliasing import new_directions
 from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.errors import DoeplanError
@@ -61,9 +60,9 @@ def extend(
     progress: Progress = silent,
 ) -> Extension:
     """Without a `seed`, the study's is used, so that the same sheet and request give the same runs."""
-    seed = next(each for each in (seed, runs.study.seed, secrets.randbelow(10**9)) if each is not None)
+    seed = runs.study.with_seed().seed if seed is None else seed
     situation = Situation(runs=with_response(with_hard_factors(runs)), plan=plan, findings=findings)
-    rng = np.random.default_rng([seed, situation.last_number])
+    rng = np.random.default_rng([seed or 0, situation.last_number])
     aim = request.aim or _likely_aim(situation, request)
     _check_options(situation, request, aim)
     addition = PROPOSERS[aim][0](situation, request)
@@ -186,8 +185,9 @@ def _completed(
             else None
         )
     if points is None or np.isinf(problem.loss(points)):
-        mends = ["more runs", *["more whole plots"] * (plot is not None), *["no --hold"] * bool(request.hold)]
-        raise DoeplanError(f"--runs: no {count} runs were found that {addition.purpose}. Use {listing(mends, 'or')}.")
+        helps = {"more runs": True, "more whole plots": plot is not None, "no --hold": bool(request.hold)}
+        mends = listing((mend for mend, applies in helps.items() if applies), "or")
+        raise DoeplanError(f"--runs: no {count} runs were found that {addition.purpose}. Use {mends}.")
     return points[len(old) :]
 
 

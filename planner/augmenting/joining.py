@@ -7,6 +7,7 @@ from itertools import count, islice
 import numpy as np
 
 from planner.augmenting.request import Situation
+from planner.groups import constant_in_plots
 from studyspec.arrays import Array, IntArray
 from studyspec.runs import Grouping, Results, Runs
 from studyspec.study import Study, parse_study
@@ -43,10 +44,9 @@ def with_hard_factors(runs: Runs) -> Runs:
     """A plain table does not say which factors are hard to change: they are those that no whole plot varies."""
     if runs.whole_plot is None or runs.study.hard_to_change or len(runs.whole_plot.labels) == len(runs):
         return runs
-    firsts = np.unique(runs.whole_plot.index, return_index=True)[1][runs.whole_plot.index]
     given = runs.study.to_dict()
-    for name, constant in zip(runs.study.factors, (runs.points == runs.points[firsts]).all(axis=0), strict=True):
-        given["factors"][name]["hard_to_change"] = bool(constant)
+    for name in constant_in_plots(runs):
+        given["factors"][name]["hard_to_change"] = True
     return replace(runs, study=parse_study(given))
 
 

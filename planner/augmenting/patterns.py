@@ -6,9 +6,9 @@ import numpy as np
 
 from planner.augmenting.needs import least_new_runs, model_on, planned_model
 from planner.augmenting.request import Addition, Request, Situation
-from planner.classical.centre import centre_points
+from planner.classical.building.centre import centre_points
+from planner.groups import renumbered
 from planner.optimal.structure import centre_of_mass, nearest_feasible
-from planner.randomization import renumbered
 from studyspec.aliasing import alias_chains, estimable_terms
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError
@@ -19,7 +19,6 @@ from studyspec.wording import counted, listing
 
 MOST_FOLDS_TRIED = 24  # factors
 CENTRE_RUNS, LINKING_RUNS = 4, 2
-LINKS = "so that a shift between the old runs and the new can be measured and taken out"
 
 
 def fold_over(situation: Situation, request: Request) -> Addition:
@@ -88,14 +87,14 @@ def axial(situation: Situation, request: Request) -> Addition:
         raise DoeplanError("--aim axial: some axial runs break the constraints. Use --model quadratic.")
     squares = tuple(Term.of(name, name) for name in names)
     wanted = model_on(situation, "main", (), (*squares, *situation.findings.terms, *planned_model(situation).terms))
-    remarks = [f"The axial runs lie beyond low and high, at {request.alpha:g} half-ranges: is that safe?"]
+    beyond = f"The axial runs lie beyond low and high, at {request.alpha:g} half-ranges: is that safe?"
     return Addition(
         aim="axial",
         purpose=f"estimate the curvature of {listing(names)} by {2 * len(names)} axial runs and "
         f"{count - 2 * len(names)} at the centre",
         model=_estimable(situation, wanted, points, request),
         points=points,
-        remarks=tuple(remarks * (request.alpha > 1)),
+        remarks=(beyond,) if request.alpha > 1 else (),
     )
 
 
@@ -114,7 +113,7 @@ def centre(situation: Situation, request: Request) -> Addition:
         purpose=f"test for curvature and measure the noise, by {counted(count - links, 'run')} at the centre",
         model=_estimable(situation, planned_model(situation), points[:0], request),
         points=points,
-        remarks=(f"The other {counted(links, 'run is', 'runs are')} there {LINKS}.",) * linked,
+        remarks=_on_links(links),
     )
 
 
@@ -142,9 +141,13 @@ def replace_lost(situation: Situation, request: Request) -> Addition:
         model=model,
         points=np.vstack([lost.points[order], np.full((extra, lost.points.shape[1]), np.nan)]),
         plot=plot,
-        remarks=(f"The other {counted(extra, 'run is', 'runs are')} there {LINKS}.",)
-        * (extra > 0 and request.blocks != 0),
+        remarks=_on_links(extra if request.blocks != 0 else 0),
     )
+
+
+def _on_links(count: int) -> tuple[str, ...]:
+    purpose = "so that a shift between the old runs and the new can be measured and taken out"
+    return (f"The other {counted(count, 'run is', 'runs are')} there {purpose}.",) if count else ()
 
 
 def _by_plot(runs: Runs) -> tuple[IntArray, IntArray | None]:

@@ -28,8 +28,8 @@ def aliases(situation: Situation, request: Request) -> Addition:
             "To untangle partly aliased ones, use --model interactions, with --focus on the factors that matter."
         )
     model = model_on(situation, "main", (), (*findings.terms, *(term for chain in chains for term in chain)))
-    named = listing((" or ".join(term.name for term in chain) for chain in chains), "and also", most=3)
-    return _open("aliases", f"tell aliased effects apart: {named}", model, situation, request)
+    named = listing((f"({', '.join(term.name for term in chain)})" for chain in chains), most=3)
+    return _open("aliases", f"tell apart the aliased effects {named}", model, situation, request)
 
 
 def larger_model(situation: Situation, request: Request) -> Addition:
@@ -97,14 +97,15 @@ def _cheaper_focus(situation: Situation, request: Request, model: Model) -> list
         return []
     count = ample_new_runs(situation, request, model_on(situation, request.model, active, _found(situation)))
     remark = f"So far only {listing(active)} seem to matter. With --focus on each of those, {count} runs would do."
-    return [remark] * (count < least_new_runs(situation, request, model))
+    return [remark] if count < least_new_runs(situation, request, model) else []
 
 
 def _open(aim: Aim, purpose: str, model: Model, situation: Situation, request: Request) -> Addition:
     least, ample = (size(situation, request, model) for size in (least_new_runs, ample_new_runs))
     if request.runs is not None and request.runs < least:
         causes = [f"{counted(missing_rank(situation, model), 'coefficient is', 'coefficients are')} still open"]
-        causes += ["a new block takes one run to measure its own level"] * (request.blocks != 0)
+        if request.blocks != 0:
+            causes.append("a new block takes one run to measure its own level")
         raise DoeplanError(
             f"--runs: to {purpose}, at least {least} runs are needed, not {request.runs}, because {listing(causes)}. "
             f"Use --runs {ample}, or ask for less with --model or --focus."
@@ -132,4 +133,5 @@ def _described(model: Model, terms: list[Term]) -> str:
 def _without_squares(situation: Situation, focus: tuple[str, ...]) -> list[str]:
     factors = situation.study.factors
     two = [name for name in focus or factors if not factors[name].categorical and factors[name].n_settings < 3]
-    return [f"The study allows only two settings of {listing(two)}, so no curvature in them can be seen."] * bool(two)
+    remark = f"The study allows only two settings of {listing(two)}, so no curvature in them can be seen."
+    return [remark] if two else []

@@ -4,9 +4,9 @@ from itertools import combinations
 
 import numpy as np
 
-from planner.classical.assembly import Base, assemble, centres_within_runs, chosen_size
-from planner.classical.settings import all_combinations
-from planner.classical.surface import Surface
+from planner.classical.building.assembly import Base, assemble, centres_within_runs, chosen_size
+from planner.classical.building.settings import all_combinations
+from planner.classical.building.surface import Surface
 from planner.layout import Layout
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError

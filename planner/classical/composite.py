@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from planner.blocking import block_count
-from planner.classical.aberration import best_columns, space_of
-from planner.classical.assembly import Base, assemble, centres_within_runs, finished, wrong_runs
-from planner.classical.centre import centre_points
-from planner.classical.generators import principal_levels
-from planner.classical.regular import Regular
-from planner.classical.settings import check_size, reaches
-from planner.classical.surface import Surface
+from planner.classical.building.assembly import Base, assemble, centres_within_runs, finished, wrong_runs
+from planner.classical.building.centre import centre_points
+from planner.classical.building.generators import principal_levels
+from planner.classical.building.settings import check_size, reaches
+from planner.classical.building.surface import Surface
+from planner.classical.combinatorics.aberration import best_columns, space_of
+from planner.classical.combinatorics.regular import Regular
 from planner.layout import Layout
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError

@@ -5,9 +5,9 @@ from itertools import islice
 
 import numpy as np
 
-from planner.classical.assembly import Base, chosen_size, smallest
-from planner.classical.matrices import LARGEST_ORDER, conference
-from planner.classical.settings import LEEWAY, placed
+from planner.classical.building.assembly import Base, chosen_size, smallest
+from planner.classical.building.settings import LEEWAY, placed
+from planner.classical.combinatorics.matrices import LARGEST_ORDER, conference
 from planner.layout import Layout, Promise
 from studyspec.arrays import Array, BoolArray
 from studyspec.errors import DoeplanError

@@ -6,10 +6,10 @@ from itertools import groupby
 
 import numpy as np
 
-from planner.classical.assembly import Base, assemble, wrong_runs
-from planner.classical.galois import Space, prime_factors
-from planner.classical.regular import Regular
-from planner.classical.settings import MOST_LEVELS_OF_A_RANGE, all_combinations, at_levels, level_counts
+from planner.classical.building.assembly import Base, assemble, wrong_runs
+from planner.classical.building.settings import MOST_LEVELS_OF_A_RANGE, all_combinations, at_levels, level_counts
+from planner.classical.combinatorics.galois import Space, prime_factors
+from planner.classical.combinatorics.regular import Regular
 from planner.layout import Layout
 from planner.verification import all_different
 from studyspec.arrays import IntArray

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from planner.classical.aberration import ColumnSearch, best_columns, space_of, tabled
-from planner.classical.assembly import Base, assemble, wrong_runs
-from planner.classical.galois import Space, prime_factors
-from planner.classical.generators import generated, principal_levels, written
-from planner.classical.models import asked_interactions, asked_model
-from planner.classical.regular import Regular
-from planner.classical.settings import at_levels, level_counts
-from planner.classical.splitting import regular_split
+from planner.classical.building.assembly import Base, assemble, wrong_runs
+from planner.classical.building.generators import generated, principal_levels, written
+from planner.classical.building.models import asked_interactions, asked_model
+from planner.classical.building.settings import at_levels, level_counts
+from planner.classical.building.splitting import regular_split
+from planner.classical.combinatorics.aberration import ColumnSearch, best_columns, space_of, tabled
+from planner.classical.combinatorics.galois import Space, prime_factors
+from planner.classical.combinatorics.regular import Regular
+from planner.groups import level_numbers
 from planner.layout import Layout, Promise
-from planner.verification import balanced_in_pairs, level_numbers, lost_terms
+from planner.verification import balanced_in_pairs, lost_terms
 from studyspec.errors import DoeplanError
 from studyspec.options import MOST_RUNS
 from studyspec.progress import Progress

@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from planner.classical.galois import field, is_prime_power
-from planner.classical.matrices import hadamard
-from planner.classical.searched import searched_instead
-from planner.classical.seed_table import BLOCK_DESIGNS
-from planner.classical.treatments import asked_blocks, in_blocks, treatments_by_block, treatments_of
+from planner.classical.building.searched import searched_instead
+from planner.classical.building.treatments import asked_blocks, in_blocks, treatments_by_block, treatments_of
+from planner.classical.combinatorics.galois import field, is_prime_power
+from planner.classical.combinatorics.matrices import hadamard
+from planner.classical.combinatorics.seed_table import BLOCK_DESIGNS
 from planner.layout import Layout, Promise
 from studyspec.arrays import BoolArray
 from studyspec.errors import DoeplanError

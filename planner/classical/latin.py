@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from planner.classical.assembly import Base, assemble, chosen_size
-from planner.classical.galois import field, is_prime_power
-from planner.classical.seed_table import QUASI_DIFFERENCES
-from planner.classical.settings import all_combinations, at_levels
+from planner.classical.building.assembly import Base, assemble, chosen_size
+from planner.classical.building.settings import all_combinations, at_levels
+from planner.classical.combinatorics.galois import field, is_prime_power
+from planner.classical.combinatorics.seed_table import QUASI_DIFFERENCES
 from planner.layout import Layout
 from planner.verification import balanced_in_pairs
 from studyspec.arrays import IntArray
@@ -19,7 +19,7 @@ OTHERS = 'type = "orthogonal-array" or "optimal"'
 
 def latin_square(study: Study, rng: np.random.Generator, progress: Progress) -> Layout:
     count, order = len(study.factors), _order(study)
-    name = f"{'Graeco-' * (count == 4)}Latin square"
+    name = "Graeco-Latin square" if count == 4 else "Latin square"
     chosen_size(study, f"a {name} of order {order}", [order**2])
     cells = all_combinations([order, order])
     levels = np.column_stack([cells, cells.sum(axis=1) % order]) if count == 3 else graeco_latin(order)

@@ -7,10 +7,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from planner.classical.assembly import Base, nearest_sizes, smallest
-from planner.classical.crossing import crossed, part_of
-from planner.classical.searched import searched_instead
-from planner.classical.settings import LEEWAY, all_combinations, at_levels, level_counts
+from planner.classical.building.assembly import Base, nearest_sizes, smallest
+from planner.classical.building.crossing import crossed, part_of
+from planner.classical.building.searched import searched_instead
+from planner.classical.building.settings import LEEWAY, all_combinations, at_levels, level_counts
 from planner.layout import Layout
 from planner.verification import all_different
 from studyspec.arrays import Array

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from planner.classical.treatments import asked_blocks, in_blocks, treatments_by_block, treatments_of
+from planner.classical.building.treatments import asked_blocks, in_blocks, treatments_by_block, treatments_of
 from planner.layout import Layout, Promise
 from studyspec.arrays import IntArray
 from studyspec.errors import DoeplanError
@@ -32,7 +32,9 @@ def balanced_order(study: Study, rng: np.random.Generator, progress: Progress) -
             f"({2 * count} runs) are needed, and {cycle} balance."
         )
     whole, rest = divmod(n_blocks, cycle)
-    sets = [williams_orders(count)] * whole + [_nearly_balanced(count, rest)] * bool(rest)
+    sets = [williams_orders(count)] * whole
+    if rest:
+        sets.append(_nearly_balanced(count, rest))
     squares = []
     for orders in sets:  # one Latin square after another, so that the positions balance early too
         labels = rng.permutation(count)
@@ -118,4 +120,4 @@ def _remarks(study: Study, count: int, n_blocks: int, cycle: int) -> list[str]:
             f"In {n_blocks} blocks the {exact or 'orders cannot be balanced exactly; these come close'}. "
             f"Any multiple of {cycle} would balance, such as {listing(filter(None, (below, below + cycle)), 'or')}."
         )
-    return [balance, *[through_time] * (n_blocks >= 2 * count)]
+    return [balance, through_time] if n_blocks >= 2 * count else [balance]

@@ -6,16 +6,16 @@ from itertools import chain, combinations, islice, product
 
 import numpy as np
 
-from planner.classical.aberration import space_of, tabled
-from planner.classical.arrays import holds, known_arrays
-from planner.classical.assembly import Base, smallest, wrong_runs
-from planner.classical.crossing import crossed, part_of
+from planner.classical.building.assembly import Base, smallest, wrong_runs
+from planner.classical.building.crossing import crossed, part_of
+from planner.classical.building.settings import all_combinations, at_levels, level_counts
+from planner.classical.combinatorics.aberration import space_of, tabled
+from planner.classical.combinatorics.arrays import holds, known_arrays
+from planner.classical.combinatorics.galois import prime_factors
+from planner.classical.combinatorics.matrices import hadamard
+from planner.classical.combinatorics.projection import least_aliased
 from planner.classical.factorial import notation
-from planner.classical.galois import prime_factors
-from planner.classical.matrices import hadamard
 from planner.classical.plackett_burman import screening_array
-from planner.classical.projection import least_aliased
-from planner.classical.settings import all_combinations, at_levels, level_counts
 from planner.layout import Layout, noise_terms
 from planner.verification import balanced_in_pairs
 from studyspec.arrays import Array, IntArray

@@ -5,11 +5,11 @@ from itertools import islice
 
 import numpy as np
 
-from planner.classical.assembly import Base, smallest, wrong_runs
-from planner.classical.matrices import LARGEST_ORDER, hadamard
-from planner.classical.models import asked_model
-from planner.classical.projection import least_aliased
-from planner.classical.settings import at_levels
+from planner.classical.building.assembly import Base, smallest, wrong_runs
+from planner.classical.building.models import asked_model
+from planner.classical.building.settings import at_levels
+from planner.classical.combinatorics.matrices import LARGEST_ORDER, hadamard
+from planner.classical.combinatorics.projection import least_aliased
 from planner.layout import Layout
 from planner.verification import balanced_in_pairs
 from studyspec.arrays import IntArray

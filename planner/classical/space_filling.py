@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from planner.classical.assembly import Base, assemble
-from planner.classical.maximin import farthest_points, latin_hypercube
-from planner.classical.models import asked_model
-from planner.classical.settings import spread
+from planner.classical.building.assembly import Base, assemble
+from planner.classical.building.models import asked_model
+from planner.classical.building.settings import spread
+from planner.classical.combinatorics.maximin import farthest_points, latin_hypercube
 from planner.layout import Layout, Promise
 from studyspec.arrays import Array, BoolArray
 from studyspec.errors import DoeplanError

@@ -5,20 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from planner.groups import group_means
 from studyspec.aliasing import RANK_TOLERANCE, new_directions
-from studyspec.arrays import Array, IntArray
+from studyspec.arrays import Array
 from studyspec.model import Model
 from studyspec.runs import Runs
 from studyspec.terms import Term
 
 TOLERANCE = 1e-7
 WELL_CONDITIONED = 1e-5  # the least eigenvalue, for columns of length 1
-
-
-def group_means(columns: Array, index: IntArray) -> Array:
-    """A row for each group 0, 1, ..., none of which may be empty."""
-    sizes = np.bincount(index)
-    return np.add.reduceat(columns[np.argsort(index, kind="stable")], sizes.cumsum() - sizes) / sizes[:, None]
 
 
 def _singular_values(columns: Array) -> tuple[Array, Array]:

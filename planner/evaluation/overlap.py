@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from planner.evaluation.information import group_means
+from planner.groups import group_means
 from studyspec.aliasing import RANK_TOLERANCE, alias_chains, new_directions
 from studyspec.arrays import Array, IntArray
 from studyspec.model import Model

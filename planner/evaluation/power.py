@@ -9,9 +9,9 @@ from scipy.special import fdtri, ncfdtr, ndtr, ndtri
 
 from planner.evaluation.effect import Effect
 from planner.evaluation.information import Information
+from planner.groups import constant_in_plots
 from studyspec.arrays import Array
 from studyspec.factors import contrasts
-from studyspec.runs import Runs
 from studyspec.sections import Share
 from studyspec.study import Study
 from studyspec.terms import Term
@@ -86,7 +86,7 @@ def term_tests(information: Information) -> dict[Term, TermTest]:
     pair with the largest error gives a power that holds whatever those are.
     """
     study, slices = information.runs.study, information.model.slices
-    half_ranges, constant = _half_ranges(study), _constant_in_plots(information.runs)
+    half_ranges, constant = _half_ranges(study), constant_in_plots(information.runs)
     tests = {}
     for term in information.estimable:
         root = information.root[slices[term]]
@@ -117,14 +117,6 @@ def _largest_variance(root: Array, widths: list[int]) -> float:
         a, b = np.triu_indices(width + 1, 1)
         covariance = (levels[..., a, a] + levels[..., b, b] - levels[..., a, b] - levels[..., b, a]) / 4
     return float(covariance.max())
-
-
-def _constant_in_plots(runs: Runs) -> set[str]:
-    if runs.whole_plot is None:
-        return set()
-    first = np.unique(runs.whole_plot.index, return_index=True)[1]
-    constant = (runs.points == runs.points[first[runs.whole_plot.index]]).all(axis=0)
-    return {name for name, stays in zip(runs.study.factors, constant, strict=True) if stays}
 
 
 def _half_ranges(study: Study) -> dict[str, float]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from planner.groups import level_numbers
 from studyspec.arrays import IntArray
 from studyspec.runs import Runs
 
@@ -50,19 +51,15 @@ def words_of(runs: Runs) -> Words | None:
 
 def _readings(runs: Runs) -> Iterator[IntArray]:
     """The numbered settings: as they are, without the centre runs, and with only the array's own centre runs."""
-    labels = _numbered(runs.points)
+    labels = level_numbers(runs.points)
     yield labels
     sizes = labels.max(axis=0) + 1
     has_middle = np.array([not factor.categorical for factor in runs.study.factors.values()]) & (sizes >= 3)
     centre = (labels == sizes // 2)[:, has_middle].all(axis=1)
     if centre.any() and not centre.all():
-        yield _numbered(runs.points[~centre])
+        yield level_numbers(runs.points[~centre])
         copies = np.unique(labels[~centre], axis=0, return_counts=True)[1].min()
         yield np.vstack([labels[~centre], np.unique(labels[centre], axis=0).repeat(copies, axis=0)])
-
-
-def _numbered(points: np.ndarray) -> IntArray:
-    return np.column_stack([np.unique(column, return_inverse=True)[1] for column in points.T])
 
 
 def _word_totals(rows: IntArray, counts: IntArray, sizes: list[int]) -> list[int]:

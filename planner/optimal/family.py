@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from planner.groups import evenly
 from planner.layout import Layout
 from planner.optimal.aims import CRITERION_WORDS, criterion_of, model_of
 from planner.optimal.problem import Problem
 from planner.optimal.search import best_blocks, best_points
 from planner.optimal.sizing import Sizes, default_runs, plot_width, sizes_of
-from planner.optimal.structure import Slots, evenly, slots_of, with_centre_runs
+from planner.optimal.structure import Slots, slots_of, with_centre_runs
 from studyspec.errors import DoeplanError
 from studyspec.factors import contrasts
 from studyspec.model import Model
@@ -112,8 +113,8 @@ def _remarks(study: Study, model: Model, sizes: Sizes) -> list[str]:
 
 def _no_design(study: Study, model: Model, sizes: Sizes) -> DoeplanError:
     design = study.design
-    obstacles = ["fixed_runs"] * bool(design.fixed_runs) + ["replicate_runs"] * bool(design.replicate_runs)
-    obstacles += ["blocks"] * (sizes.all_blocks > 1)
+    given = {"fixed_runs": design.fixed_runs, "replicate_runs": design.replicate_runs, "blocks": sizes.all_blocks > 1}
+    obstacles = [key for key, value in given.items() if value]
     runs = max(default_runs(study, model), sizes.runs + 2) + len(design.fixed_runs)
     return DoeplanError(
         f"design.runs: no design of {counted(sizes.runs, 'run')} was found that estimates the whole model"

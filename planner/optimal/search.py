@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from planner.optimal.annealing.stages import Stage
 from planner.optimal.problem import Problem
-from planner.optimal.stages import Stage
 from planner.optimal.starts import constructions
 from planner.optimal.workers import Workers
 from studyspec.arrays import Array
 from studyspec.progress import Progress, silent
 
 if TYPE_CHECKING:
-    from planner.optimal.engine import Engine
+    from planner.optimal.annealing.engine import Engine
 
 BASE_WORK = 6e7  # what even a small problem gets, in the units of `Engine.sweep_work`
 LARGE_SWEEPS, LARGE_WORK = 300, 4e9  # what a large one gets: so many sweeps, up to so much work
@@ -73,7 +73,7 @@ def best_blocks(
 
 
 def _engine(problem: Problem, rng: np.random.Generator, progress: Progress) -> "Engine":
-    from planner.optimal.engine import Engine  # with numba, which a refusal or a construction does without
+    from planner.optimal.annealing.engine import Engine  # with numba, which a refusal or a construction does without
 
     return Engine(problem, rng, progress)
 
@@ -124,7 +124,7 @@ def _refining(engine: "Engine", sweeps: int) -> list[Stage]:
     length = min(sweeps // 20 + 2, 60)
     warm = Stage(sweeps=length, heat=(0.004, 0.002), fine=0.3 * _is_smooth(engine.problem))
     return [
-        *[_dealing(4 * length)] * engine.swaps,
+        *([_dealing(4 * length)] if engine.swaps else []),
         replace(UNSTICK, ridge=1e-4),
         warm,
         replace(SETTLE, sweeps=min(length, 8)),

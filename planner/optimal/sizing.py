@@ -138,9 +138,11 @@ def _ample_plots(study: Study, model: Model, blocks: int) -> int:
 def _check_plots(study: Study, model: Model, runs: int, blocks: int, plots: int) -> None:
     copies, least = study.design.replicates, plot_width(model) + blocks - 1
     if plots < least:
-        causes = [f"the model's terms in {listing(study.hard_to_change)} alone"] * bool(study.hard_to_change)
+        causes = [f"the model's terms in {listing(study.hard_to_change)} alone"] if study.hard_to_change else []
+        if blocks > 1:
+            causes.append("the blocks")
         raise DoeplanError(
-            f"design.whole_plots: {listing(causes + ['the blocks'] * (blocks > 1))} need at least {least * copies} "
+            f"design.whole_plots: {listing(causes)} need at least {least * copies} "
             f"whole plots, not {plots * copies}. Use {_ample_plots(study, model, blocks) * copies}, which also "
             "lets them be tested, or a smaller model."
         )

@@ -5,11 +5,11 @@ from itertools import islice
 
 import numpy as np
 
-from planner.classical.aberration import space_of, tabled
-from planner.classical.arrays import holds, known_arrays
-from planner.classical.matrices import conference, hadamard
+from planner.classical.combinatorics.aberration import space_of, tabled
+from planner.classical.combinatorics.arrays import holds, known_arrays
+from planner.classical.combinatorics.matrices import conference, hadamard
+from planner.classical.combinatorics.projection import least_aliased
 from planner.classical.plackett_burman import screening_array
-from planner.classical.projection import least_aliased
 from planner.optimal.problem import Problem
 from studyspec.arrays import Array
 

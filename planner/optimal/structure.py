@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from planner.classical.centre import with_centre_points
+from planner.classical.building.centre import with_centre_points
+from planner.groups import evenly
 from planner.optimal.sizing import Sizes
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError, resolve
@@ -25,11 +26,6 @@ class Slots:
 
     def __len__(self) -> int:
         return len(self.points)
-
-
-def evenly(count: int, groups: int) -> IntArray:
-    """The group of each of `count` things, in consecutive groups that are as equal as can be."""
-    return np.arange(count) * groups // count
 
 
 def slots_of(region: Region, sizes: Sizes) -> Slots:

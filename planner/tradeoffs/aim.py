@@ -7,7 +7,7 @@ from typing import Any
 
 from planner.evaluation.effect import Effect, effect_of
 from planner.evaluation.power import WANTED_POWER
-from planner.optimal.aims import with_noise
+from planner.optimal.aims import model_of, with_noise
 from studyspec.model import Model
 from studyspec.options import MOST_RUNS
 from studyspec.region import Region
@@ -52,7 +52,10 @@ class Aim:
     @cached_property
     def model(self) -> Model:
         """The one model under which the candidates are compared: the study's, or else main effects."""
-        return with_noise(self.study, self.study.design.model or "main")
+        text = self.study.design.model or "main"
+        if self.study.disallowed:  # those can put an interaction out of any design's reach
+            return model_of(self.study.with_design(model=text), self.region)[0]
+        return with_noise(self.study, text)
 
     @cached_property
     def keys(self) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from planner.catalogue import KINDS
-from planner.classical.matrices import conference
+from planner.classical.building.settings import level_counts
+from planner.classical.combinatorics.matrices import conference
 from planner.classical.mixture import fills_simplex
-from planner.classical.settings import level_counts
 from planner.tradeoffs.aim import MOST_CENTRE_POINTS, Aim, centre_unit
 from planner.tradeoffs.builder import Builder, Keys
 from planner.tradeoffs.candidate import Candidate

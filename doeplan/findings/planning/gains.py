@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from doeplan.findings.planning.design import cautions, names
+from doeplan.findings.planning.evaluation import cautions, names
 from planner.evaluation import Quality
 from planner.evaluation.power import ALPHA, as_chance
 from studyspec.sections import Section, Value
@@ -18,6 +18,7 @@ def gain_sections(before: Quality, after: Quality) -> list[Section]:
     figures = [_figures(before), _figures(after)]
     overall = [[name, *(each[name] for each in figures)] for name in figures[0]]
     terms = sorted(after.model.terms, key=lambda term: term not in opened)[:MOST_TERMS_SHOWN]
+    n_terms = len(after.model.terms)
     hint = (
         f"Power is the chance that a test at {ALPHA:.0%} finds {after.effect}. "
         "The standard error is that of a term's low-to-high change, in noise SDs. A blank cell cannot be had."
@@ -31,7 +32,7 @@ def gain_sections(before: Quality, after: Quality) -> list[Section]:
         ),
         Section(
             title="Term by term",
-            text=[f"The first {len(terms)} of {len(after.model.terms)} terms."] * (len(terms) < len(after.model.terms)),
+            text=[f"The first {len(terms)} of {n_terms} terms."] if len(terms) < n_terms else [],
             columns=("Term", "Power before", "Power after", "Std error before", "Std error after"),
             rows=[_term_row(term, before, after) for term in after.model.terms if term in terms],
             hint=hint,

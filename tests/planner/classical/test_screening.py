@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from planner.classical.galois import field
-from planner.classical.matrices import conference, hadamard
+from planner.classical.combinatorics.galois import field
+from planner.classical.combinatorics.matrices import conference, hadamard
 from studyspec.errors import DoeplanError
 
 

@@ -4,7 +4,7 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from planner.classical.seed_table import BLOCK_DESIGNS
+from planner.classical.combinatorics.seed_table import BLOCK_DESIGNS
 from studyspec.errors import DoeplanError
 
 # The fewest blocks that the counting conditions and Fisher's inequality allow; (15, 5) in 21 blocks does not exist.

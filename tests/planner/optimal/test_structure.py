@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import doeplan
 from planner.catalogue import plan
 from planner.optimal import search
 from studyspec.errors import DoeplanError
@@ -139,7 +140,7 @@ def test_only_categorical_factors_work_from_5_runs(planned, information):
         (OVEN, {"runs": 8, "whole_plots": 5, "replicates": 2}, "use 6"),
         (2, {"constraints": ["A + B <= -3"]}, "Loosen a constraint"),
         (2, {"constraints": ["A + B <= 0", "A + B >= 0"]}, "constraints: no runs can tell B"),
-        (LABELS, {"model": "interactions", "disallowed": [{"P": "a", "R": "a"}]}, r"tell P\*R from"),
+        (LABELS, {"model": "P + R + P*R", "disallowed": [{"P": "a", "R": "a"}]}, r"tell P\*R from"),
         ({"A": {"levels": [1, 2]}}, {"model": "A + A*A"}, "A has only 2 settings"),
         (
             {name: {"low": 0, "high": 1, "step": 1} for name in "AB"},
@@ -158,3 +159,11 @@ def test_only_categorical_factors_work_from_5_runs(planned, information):
 def test_refusals_give_the_cause(planned, factors, keys, words):
     with pytest.raises(DoeplanError, match=words):
         planned(factors, effort=0.02, **keys)
+
+
+@pytest.mark.parametrize("kind", ["optimal", "auto"])
+def test_a_keyword_model_leaves_out_what_a_disallowed_pair_hides(kind):
+    design = {"type": kind, "model": "interactions"}
+    made = doeplan.design({"seed": 1, "factors": LABELS, "disallowed": [{"P": "a", "R": "a"}], "design": design}).plan
+    assert [term.name for term in made.model.terms] == ["P", "Q", "R", "P*Q", "Q*R"]
+    assert any("no runs can tell P*R" in remark for remark in made.remarks)

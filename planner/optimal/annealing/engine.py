@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from planner.optimal import arrays
-from planner.optimal.arrays import Chain
-from planner.optimal.encoding import coding_of, dial_of, padded, space_of, units_of
-from planner.optimal.kernel import anneal
+from planner.optimal.annealing import arrays
+from planner.optimal.annealing.arrays import Chain
+from planner.optimal.annealing.encoding import coding_of, dial_of, padded, space_of, units_of
+from planner.optimal.annealing.kernel import anneal
+from planner.optimal.annealing.stages import Stage
 from planner.optimal.problem import Problem
-from planner.optimal.stages import Stage
 from studyspec.arrays import Array
 from studyspec.compiling import announced
 from studyspec.progress import Progress

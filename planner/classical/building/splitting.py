@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from planner.blocking import low_order_model, overlaps, search_groups
-from planner.classical.galois import prime_factors
-from planner.classical.models import asked_interactions
-from planner.classical.regular import Regular
+from planner.classical.building.models import asked_interactions
+from planner.classical.combinatorics.galois import prime_factors
+from planner.classical.combinatorics.regular import Regular
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError
 from studyspec.study import Study
@@ -83,10 +83,10 @@ def split_plots(
         if all(len(term) > 1 for term in overlaps(model, points, block)):
             break
     names, sizes = listing(study.hard_to_change), np.unique(np.bincount(plot))
+    each = counted(sizes[0], "run") if len(sizes) == 1 else f"{sizes[0]} or {sizes[-1]} runs"
     remarks = [
         f"Set {names} once for each of the {visits * n_settings} whole plots, and leave that for the plot's "
-        f"{f'{sizes[0]} or ' * (len(sizes) > 1)}{counted(sizes[-1], 'run')}. Set it afresh between whole plots, even "
-        "where the setting stays the same."
+        f"{each}. Set it afresh between whole plots, even where the setting stays the same."
     ]
     if visits == 1:
         remarks.append(

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from planner.classical.aberration import space_of
-from planner.classical.galois import Space
-from planner.classical.settings import check_size
+from planner.classical.building.settings import check_size
+from planner.classical.combinatorics.aberration import space_of
+from planner.classical.combinatorics.galois import Space
 from studyspec.arrays import IntArray
 from studyspec.errors import DoeplanError
 from studyspec.factors import Factor

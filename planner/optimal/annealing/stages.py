@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from planner.optimal import arrays
+from planner.optimal.annealing import arrays
 from studyspec.arrays import Array
 
 

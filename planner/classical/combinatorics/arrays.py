@@ -6,10 +6,10 @@ from functools import cache
 
 import numpy as np
 
-from planner.classical.galois import field, is_prime_power, prime_factors
+from planner.classical.combinatorics.galois import field, is_prime_power, prime_factors
+from planner.classical.combinatorics.matrices import hadamard
+from planner.classical.combinatorics.seed_table import DIFFERENCE_SCHEMES, MIXED_ARRAYS
 from planner.classical.latin import graeco_latin
-from planner.classical.matrices import hadamard
-from planner.classical.seed_table import DIFFERENCE_SCHEMES, MIXED_ARRAYS
 from studyspec.arrays import IntArray
 
 

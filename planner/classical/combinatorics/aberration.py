@@ -7,8 +7,8 @@ from itertools import product
 
 import numpy as np
 
-from planner.classical.fraction_table import FRACTIONS
-from planner.classical.galois import Space
+from planner.classical.combinatorics.fraction_table import FRACTIONS
+from planner.classical.combinatorics.galois import Space
 from studyspec.arrays import Array, BoolArray, IntArray
 
 MOST_SEARCHED_RUNS = 1024

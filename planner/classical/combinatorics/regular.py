@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from planner.classical.galois import Space
+from planner.classical.combinatorics.galois import Space
 from studyspec.arrays import IntArray
 
 BEAM_CELLS = 2**17

@@ -5,7 +5,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from planner.optimal.arrays import LABELS, LEVELS, LINEAR, LOG, SQRT, Coding, Space, Units
+from planner.optimal.annealing.arrays import LABELS, LEVELS, LINEAR, LOG, SQRT, Coding, Space, Units
 from planner.optimal.problem import Problem
 from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.factors import TOLERANCE

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from planner.classical.settings import check_size
+from planner.classical.building.settings import check_size
 from studyspec.arrays import Array
 from studyspec.study import Study
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from planner.classical.models import planned_model
-from planner.classical.settings import all_combinations, at_levels, check_size, level_counts, setting_remarks
+from planner.classical.building.models import planned_model
+from planner.classical.building.settings import all_combinations, at_levels, check_size, level_counts, setting_remarks
 from planner.layout import Layout, Promise
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from planner.classical.galois import field, is_prime_power
+from planner.classical.combinatorics.galois import field, is_prime_power
 from studyspec.arrays import Array
 
 LARGEST_ORDER = 1024

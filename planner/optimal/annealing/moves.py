@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from planner.optimal.arrays import HIGH, LEVELS, LOW, MIDDLE, N_LEVELS, ORIGIN, STEP, Index, Space
+from planner.optimal.annealing.arrays import HIGH, LEVELS, LOW, MIDDLE, N_LEVELS, ORIGIN, STEP, Index, Space
 from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.compiling import inlined, shared
 

@@ -5,7 +5,7 @@ There is no fast-math or shared random state here, so that a seed gives one path
 
 import math
 
-from planner.optimal.arrays import (
+from planner.optimal.annealing.arrays import (
     AU,
     DAD,
     ENERGY,
@@ -37,8 +37,8 @@ from planner.optimal.arrays import (
     Units,
     W,
 )
-from planner.optimal.moves import below, plan_easy_settings, plan_plot, propose, uniform
-from planner.optimal.updates import energy_rise, multiply, update
+from planner.optimal.annealing.moves import below, plan_easy_settings, plan_plot, propose, uniform
+from planner.optimal.annealing.updates import energy_rise, multiply, update
 from studyspec.arrays import Array
 from studyspec.compiling import entry, inlined, shared
 

@@ -8,7 +8,7 @@ their entries in the few columns where d is not zero (Meyer and Nachtsheim, 1995
 
 import math
 
-from planner.optimal.arrays import (
+from planner.optimal.annealing.arrays import (
     AD,
     AU,
     BD,

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from planner.classical.settings import dialled, ends, spread
+from planner.classical.building.settings import dialled, ends, spread
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError
 from studyspec.study import Study

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from planner.classical.crossing import crossed, part_of
-from planner.classical.settings import LEEWAY, all_combinations, at_levels, placed
+from planner.classical.building.crossing import crossed, part_of
+from planner.classical.building.settings import LEEWAY, all_combinations, at_levels, placed
 from planner.layout import Layout, Promise
 from studyspec.arrays import Array
 from studyspec.study import Study
@@ -34,7 +34,7 @@ class Surface:
 
     @property
     def remarks(self) -> list[str]:
-        return [f"The whole design is repeated at each setting of {listing(self.others)}."] * bool(self.others)
+        return [f"The whole design is repeated at each setting of {listing(self.others)}."] if self.others else []
 
     def points(self, coded: Array) -> Array:
         return crossed(self.study, self.names, placed(part_of(self.study, self.names), coded), self.outer)

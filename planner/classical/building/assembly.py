@@ -8,11 +8,11 @@ from itertools import islice
 import numpy as np
 
 from planner.blocking import block_count, block_remarks, low_order_model, search_groups
-from planner.classical.centre import with_centre_points
-from planner.classical.models import asked_model, planned_model
-from planner.classical.regular import Regular
-from planner.classical.settings import check_size, setting_remarks
-from planner.classical.splitting import Split, regular_split, split_plots
+from planner.classical.building.centre import with_centre_points
+from planner.classical.building.models import asked_model, planned_model
+from planner.classical.building.settings import check_size, setting_remarks
+from planner.classical.building.splitting import Split, regular_split, split_plots
+from planner.classical.combinatorics.regular import Regular
 from planner.layout import Layout, Promise
 from planner.verification import lost_terms
 from studyspec.arrays import Array, IntArray
@@ -111,7 +111,7 @@ def wrong_runs(study: Study, design: str, sizes: Sequence[int]) -> DoeplanError:
     """The refusal of a number of runs that is not among the rising `sizes`."""
     asked = study.design.runs or 0
     if asked < sizes[0]:
-        fault = f"{design} needs {'at least ' * (len(sizes) > 1)}{sizes[0]:,} runs, not {asked:,}"
+        fault = f"{design} needs {'at least ' if len(sizes) > 1 else ''}{sizes[0]:,} runs, not {asked:,}"
     else:
         fault = f"{design} comes in {listing(nearest_sizes(sizes, asked), 'or')} runs, not {asked:,}"
     return DoeplanError(

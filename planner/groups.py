@@ -1,0 +1,48 @@
+"""Runs in groups, such as blocks and whole plots. A grouping is an array with each run's label."""
+
+import numpy as np
+
+from studyspec.arrays import Array, IntArray
+from studyspec.runs import Runs
+
+
+def evenly(count: int, groups: int) -> IntArray:
+    """The group of each of `count` things, in consecutive groups that are as equal as can be."""
+    return np.arange(count) * groups // count
+
+
+def renumbered(labels: IntArray) -> IntArray:
+    """The same groups as 0, 1, ... in the order in which they first appear."""
+    _, first, index = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[index]
+
+
+def level_numbers(points: Array) -> IntArray:
+    """Each factor's settings as 0, 1, ..."""
+    return np.column_stack([np.unique(column, return_inverse=True)[1] for column in points.T])
+
+
+def group_sums(columns: Array, labels: IntArray) -> Array:
+    """A row for each group, in the order of their labels."""
+    order = np.argsort(labels, kind="stable")
+    return np.add.reduceat(columns[order], np.flatnonzero(np.diff(labels[order], prepend=-1)))
+
+
+def group_means(columns: Array, index: IntArray) -> Array:
+    """A row for each group 0, 1, ..., none of which may be empty."""
+    return np.asarray(group_sums(columns, index) / np.bincount(index)[:, None])
+
+
+def between_groups(columns: Array, labels: IntArray) -> Array:
+    """Each row replaced by the mean of its group."""
+    index = np.unique(labels, return_inverse=True)[1]
+    return np.asarray(group_means(columns, index)[index])
+
+
+def constant_in_plots(runs: Runs) -> set[str]:
+    """The factors that no whole plot varies."""
+    if runs.whole_plot is None:
+        return set()
+    _, first, index = np.unique(runs.whole_plot.index, return_index=True, return_inverse=True)
+    constant = (runs.points == runs.points[first[index]]).all(axis=0)
+    return {name for name, stays in zip(runs.study.factors, constant, strict=True) if stays}

@@ -1,0 +1,1 @@
+"""The annealed exchange: its schedules, and the compiled loop that follows them."""
