@@ -1,4 +1,4 @@
-"""Reading tables, beside pandas. Ours also finds the table, checks every cell and draws up the study."""
+"""Reading tables and writing run sheets, beside pandas. Ours also finds the table and checks every cell."""
 
 import io
 import zipfile
@@ -10,6 +10,9 @@ import pandas as pd
 
 from benchmarks.measure import Row, timed
 from doeplan.api.sheets import Upload, load_sheet
+from studyspec.runs import Plan, Runs
+from studyspec.study import parse_study
+from worksheets.writing import workbook_bytes
 
 LAST_ROW = 1_048_576
 
@@ -37,6 +40,20 @@ def formatted_to_the_end(content: bytes, first: int) -> bytes:
     return buffer.getvalue()
 
 
+def writing(n_runs: int) -> Row:
+    frame = table(n_runs, 11, labelled=0).drop(columns="Yield")
+    study = parse_study({"factors": {name: {"low": 10, "high": 90} for name in frame}})
+    runs = Runs(study=study, points=frame.to_numpy(), number=np.arange(1, n_runs + 1))
+    plan = Plan(type="space-filling", title="Random runs", runs=runs, model=study.model("main"))
+    return Row(
+        job=f"Write: run sheet of {n_runs:,} × 10",
+        seconds=timed(partial(workbook_bytes, plan, []))[0],
+        peer="pandas.to_excel",
+        peer_seconds=timed(partial(as_xlsx, frame), repeats=1)[0],
+        quality="pandas writes no styles, validation or record",
+    )
+
+
 def rows() -> Iterator[Row]:
     large = table(20_000, 20, labelled=2)
     workbooks = {
@@ -62,3 +79,4 @@ def rows() -> Iterator[Row]:
     )
     wide = table(5_000, 300, labelled=0)
     yield Row(job="Read: 5,000 × 300 DataFrame", seconds=timed(partial(load_sheet, wide, response="Yield"))[0])
+    yield writing(10_000)

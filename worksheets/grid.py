@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -20,6 +20,7 @@ LARGEST_FILE = 200_000_000
 LARGEST_UNPACKED = 1_000_000_000  # formatting down to Excel's last row takes 25 MB a column
 LARGEST_PART = 500_000_000
 LONGEST_CELL = 32_767
+OVER_THE_LIMIT = f"is over the limit of {MOST_ROWS:,} rows, {MOST_COLUMNS} columns or {MOST_CELLS:,} cells."
 OUTPUT_CATEGORY = "doeplan output"
 
 Mark = Literal[".", ","]
@@ -49,7 +50,30 @@ UNCALCULATED = ErrorValue("a formula that was never calculated")
 
 Moment = datetime.date | datetime.time | datetime.timedelta
 Content = str | float | Percent | ErrorValue | Moment | None
-Contents = list[Content] | Array  # an array holds numbers only, with NaN for an empty cell
+
+
+@dataclass(frozen=True, eq=False)
+class Numerals(Sequence[Content]):
+    """A text file's column of plain numbers, parsed in bulk. A cell's own text is cut out only when it is asked for."""
+
+    values: Array  # NaN for the header
+    lines: Sequence[str]
+    cut: Callable[[str], Content]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @overload
+    def __getitem__(self, index: int) -> Content: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Numerals": ...
+    def __getitem__(self, index: int | slice) -> "Content | Numerals":
+        if isinstance(index, slice):
+            return Numerals(self.values[index], self.lines[index], self.cut)
+        return self.cut(self.lines[index])
+
+
+Contents = list[Content] | Numerals | Array  # an array holds numbers only, with NaN for an empty cell
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -110,6 +134,12 @@ def text_of(content: Content) -> str:
     return "" if content is None else str(content)
 
 
+def listed(cells: Contents) -> list[Content]:
+    if isinstance(cells, np.ndarray):
+        return [None if cell != cell else cell for cell in cells.tolist()]
+    return cells if isinstance(cells, list) else list(cells)
+
+
 def cleaned(cells: list[Any]) -> list[Content]:
     """Cells in the types of `Content`, with text stripped and blank text as None."""
     with suppress(TypeError):  # unless they are all text
@@ -136,12 +166,5 @@ def check_extent(name: str, tab: str | None, rows: int, columns: int) -> None:
     """Refuses a table whose filled cells reach too far, before any memory is spent on it."""
     if rows > MOST_ROWS + MARGIN or columns > MOST_COLUMNS + MARGIN or rows * columns > MOST_CELLS:
         corner = Grid(tab=tab, columns=[]).address(rows - 1, columns - 1)
-        raise DoeplanError(
-            f"{name} is over the limit of {MOST_ROWS:,} rows, {MOST_COLUMNS} columns or {MOST_CELLS:,} cells.",
-            [
-                Problem(
-                    corner,
-                    f"Its entries fill the rows and columns up to {corner}. Clear any stray ones.",
-                )
-            ],
-        )
+        mend = Problem(corner, f"Its entries fill the rows and columns up to {corner}. Clear any stray ones.")
+        raise DoeplanError(f"{name} {OVER_THE_LIMIT}", [mend])

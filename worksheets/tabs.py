@@ -22,6 +22,7 @@ PROSE_WIDTH = 100  # characters
 WIDEST_COLUMN = 60
 TALLEST_ROW = 409  # points; Excel's limit
 LINE_HEIGHT = 15
+MOST_ALIGNED = 200  # rows; styling is slow, and numbers keep to the right by themselves
 
 # ECMA-376 part 1, 22.9.2.19: a character that XML cannot hold is written _xHHHH_, so that spelling is itself escaped.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
@@ -157,7 +158,10 @@ def _write_table(tab: Worksheet, top: int, section: Section, widths: list[int]) 
         header.font, header.fill, header.border, header.alignment = bold, fill, rule, alignment
         for row, values in enumerate(section.rows, top + 1):
             cell = put(tab, row, column + 1, values[column])
-            cell.alignment, cell.number_format = alignment, _number_format(values[column])
+            if side == "left" or len(section.rows) <= MOST_ALIGNED:
+                cell.alignment = alignment
+            if (number_format := _number_format(values[column])) != "General":
+                cell.number_format = number_format
     return top + len(section.rows) + 1
 
 

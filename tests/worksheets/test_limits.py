@@ -1,15 +1,23 @@
 """Large, far-flung and damaged files."""
 
 import io
+import json
 import random
 import re
 import zipfile
+from dataclasses import replace
+from datetime import time
+from functools import partial
 
 import pytest
 
-from doeplan.api.sheets import Upload, load_sheet
+from doeplan.api.read import read
+from doeplan.api.sheets import Sheet, Upload, load_sheet
 from studyspec.errors import DoeplanError
-from worksheets.sources import zipped
+from worksheets.grid import Grid, Percent
+from worksheets.reading import read_book
+from worksheets.roles import Request
+from worksheets.sources import open_book, zipped
 
 RUNS_PART = "xl/worksheets/sheet1.xml"
 
@@ -55,7 +63,9 @@ def test_repeated_cells_in_ods_are_counted_before_they_are_made():
         load_sheet(Upload("runs.ods", buffer.getvalue()))
 
 
-@pytest.mark.parametrize("text", ["X,Y\n" + "1,2\n" * 201_000, "x," * 700 + "y\n"], ids=["long", "wide"])
+@pytest.mark.parametrize(
+    "text", ["X,Y\n" + "1,2\n" * 201_000, "x," * 700 + "y\n", "X\n" * 2_000_000], ids=["long", "wide", "vast"]
+)
 def test_text_files_have_the_same_limits(read_text, text):
     with pytest.raises(DoeplanError, match="over the limit"):
         read_text(text)
@@ -95,3 +105,21 @@ def test_damage_gives_a_refusal_and_never_a_crash(lab):
         except DoeplanError:
             refused += 1
     assert 3 < refused < len(damaged)
+
+
+def test_any_mistreatment_gives_runs_or_a_refusal(lab):
+    rng, book = random.Random(2), open_book(lab.upload().content, "runs.xlsx")
+    junk = [None, 0.0, -1.0, 1e99, 1e300, "x", "<1", "1,500", "Total", "Run", "Block", "n/a", "٣", Percent(0.5), time()]
+    refused = 0
+    for _ in range(300):
+        columns = [list(column) for column in book.tabs["Runs"]().columns]
+        for column in rng.choices(columns, k=rng.randint(1, 3)):
+            column[rng.randrange(len(column))] = rng.choice(junk)
+        tabs = {**book.tabs, "Runs": partial(Grid, tab="Runs", columns=columns)}
+        try:
+            contents = read_book(replace(book, tabs=tabs), Request())
+        except DoeplanError:
+            refused += 1
+        else:
+            json.dumps(read(Sheet(name="runs", runs=contents.runs, plan=lab.plan)).to_dict(), allow_nan=False)
+    assert 50 < refused < 280

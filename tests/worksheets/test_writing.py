@@ -2,6 +2,8 @@
 
 import csv
 import io
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import openpyxl
@@ -93,3 +95,16 @@ def test_other_targets(make_plan, tmp_path):
     for path, words in [(data, "never replaced"), (tmp_path / "runs.ods", r"\.xlsx")]:
         with pytest.raises(DoeplanError, match=words):
             save_plan(make_plan(), [], path, overwrite=True)
+
+
+def test_the_disks_refusals_give_the_fitting_mend(make_plan, tmp_path, monkeypatch):
+    with pytest.raises(DoeplanError, match="no folder"):
+        save_plan(make_plan(), [], tmp_path / ("x" * 300) / "runs.xlsx")
+    with pytest.raises(DoeplanError, match="is a folder"):
+        load_sheet(tmp_path)
+    path = save_plan(make_plan(), [], tmp_path / "runs.xlsx")
+    before = path.read_bytes()
+    monkeypatch.setattr(Path, "replace", Mock(side_effect=PermissionError(13, "Access is denied")))  # as Windows does
+    with pytest.raises(DoeplanError, match="open in Excel"):
+        save_plan(make_plan(), [], path, overwrite=True)
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)

@@ -91,7 +91,7 @@ def unguarded(text: str) -> str:
 def is_blank(content: Content) -> bool:
     """Whether the cell is empty, or says in words that there is nothing."""
     if isinstance(content, str):
-        return len(content) < 20 and fold(tidy(content)) in NO_ENTRY
+        return len(content) < 20 and not content[-1:].isdigit() and fold(tidy(content)) in NO_ENTRY
     return content is None or content != content
 
 
@@ -120,6 +120,8 @@ def as_entry(content: Content) -> Entry | None:
         figure = Figure.of(content) if abs(content) <= LARGEST_NUMBER else None
     elif isinstance(content, Percent):
         figure = Figure.of(float(f"{100 * content.fraction:.15g}"), "%") if abs(content.fraction) < 1e90 else None
+    elif isinstance(content, str) and _PLAIN.fullmatch(content):
+        figure = _figure(content)
     elif not isinstance(content, str) or len(content) > LONGEST_ENTRY or is_date(content) or _RAISED.search(content):
         return None
     else:

@@ -12,7 +12,7 @@ from studyspec.arrays import IntArray
 from studyspec.errors import suggestion
 from studyspec.schema import LONGEST_NAME
 from worksheets.cells.entries import Unreadable, as_entry, is_blank, is_date, is_error, tidy, unguarded, why_unreadable
-from worksheets.grid import Content, Contents, ErrorValue, Moment, text_of
+from worksheets.grid import Content, Contents, ErrorValue, Moment, listed, text_of
 from worksheets.headers import fold, is_common_unit, same_unit
 
 NO_LABEL = -1
@@ -31,10 +31,6 @@ class Labels:
     levels: tuple[str, ...]
     faults: dict[int, str] = field(default_factory=dict)
     remarks: dict[int, str] = field(default_factory=dict)
-
-
-def listed(cells: Contents) -> list[Content]:
-    return [None if cell != cell else cell for cell in cells.tolist()] if isinstance(cells, np.ndarray) else cells
 
 
 def match_labels(cells: Contents, levels: Sequence[str], *, open_ended: bool = False) -> Labels:

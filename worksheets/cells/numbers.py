@@ -13,7 +13,7 @@ from studyspec.factors import Transform
 from studyspec.schema import LARGEST_NUMBER
 from studyspec.wording import plain
 from worksheets.cells.entries import Entry, Figure, Unreadable, as_entry, is_blank, is_not_detected, why_unreadable
-from worksheets.grid import Content, Contents, Mark, Percent, text_of
+from worksheets.grid import Content, Contents, Mark, Numerals, Percent, listed, text_of
 from worksheets.headers import fold, is_common_unit, same_unit
 
 RESULT_MEND = "Enter a number, a bound such as <1.0 or 10..20, or clear the cell if the run was lost."
@@ -37,6 +37,14 @@ class Notation:
     stated: Mark | None = None  # by the user
     elsewhere: Mark | None = None  # by the other columns of a text file, which one program wrote
     commas_likely: bool = False  # the file has semicolons between its fields, or some decimal commas
+
+    @property
+    def mark(self) -> Mark | None:
+        return self.stated or self.elsewhere
+
+    @property
+    def trusts_points(self) -> bool:
+        return self.mark == "." or (self.mark is None and not self.commas_likely)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,9 +71,11 @@ class Numbers:
 
 def bare_numbers(cells: Contents, notation: Notation) -> Array | None:
     """The column at once, if it holds only numbers that need no thought, empty cells and words such as n/a."""
+    if isinstance(cells, Numerals):
+        cells = cells.values if notation.trusts_points else list(cells)
     values = cells if isinstance(cells, np.ndarray) else _at_once(cells, notation)
     if values is None:
-        blanks = {cell for cell in set(cells) if isinstance(cell, str) and not cell[-1].isdigit() and is_blank(cell)}
+        blanks = {cell for cell in set(cells) if isinstance(cell, str) and is_blank(cell)}
         values = _at_once([None if cell in blanks else cell for cell in cells], notation) if blanks else None
     return None if values is None or (np.abs(values) > LARGEST_NUMBER).any() else values
 
@@ -75,10 +85,9 @@ def _at_once(cells: list[Any], notation: Notation) -> Array | None:
         text = "\n".join(filter(None, cells))
     except TypeError:
         return np.array(cells, dtype=float) if set(map(type, cells)) <= {float, type(None)} else None
-    mark = notation.stated or notation.elsewhere
-    if "." in text and (mark == "," or (mark is None and notation.commas_likely)):
+    if "." in text and not notation.trusts_points:
         return None
-    numerals = _NUMERALS + b"," if mark == "," else _NUMERALS
+    numerals = _NUMERALS + b"," if notation.mark == "," else _NUMERALS
     if not text.isascii() or text.encode().translate(None, numerals) or _PADDED.search("\n" + text):
         return None
     if "," in text:
@@ -101,8 +110,8 @@ def _read(cells: Contents, rules: Rules) -> Numbers:
     if (values := bare_numbers(cells, rules.notation)) is not None:
         binary = rules.outcomes and np.isin(values[~np.isnan(values)], (0, 1)).all()
         return Numbers(values, values, outcomes=rules.outcomes if binary else None)
-    listed: list[Content] = cells.tolist() if isinstance(cells, np.ndarray) else cells
-    column = _Column({cell: as_entry(cell) for cell in set(listed) if not is_blank(cell)}, rules)
+    contents = listed(cells)
+    column = _Column({cell: as_entry(cell) for cell in set(contents) if not is_blank(cell)}, rules)
     bounds, reasons = {}, {}
     for cell in column.entries:
         try:
@@ -110,8 +119,8 @@ def _read(cells: Contents, rules: Rules) -> Numbers:
         except Unreadable as reason:
             reasons[cell] = str(reason)
     nothing = (math.nan, math.nan)
-    low, high = np.array([bounds.get(cell, nothing) for cell in listed]).reshape(-1, 2).T.copy()
-    faults = {row: reasons[cell] for row, cell in enumerate(listed) if cell in reasons} if reasons else {}
+    low, high = np.array([bounds.get(cell, nothing) for cell in contents]).reshape(-1, 2).T.copy()
+    faults = {row: reasons[cell] for row, cell in enumerate(contents) if cell in reasons} if reasons else {}
     return Numbers(low, high, faults, column.own_unit, column.outcomes, column.from_percent)
 
 

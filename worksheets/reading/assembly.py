@@ -15,9 +15,9 @@ from studyspec.runs import Grouping, Results, Runs
 from studyspec.study import Study, parse_study
 from studyspec.wording import counted, listing
 from worksheets.cells.entries import unguarded
-from worksheets.cells.labels import NO_LABEL, listed
+from worksheets.cells.labels import NO_LABEL
 from worksheets.cells.numbers import Rules, read_numbers
-from worksheets.grid import text_of
+from worksheets.grid import listed, text_of
 from worksheets.matching import MOST_LISTED, UNPLANNED, departures, not_done, planned_rows, repeated_numbers
 from worksheets.reading.columns import ColumnReader, Settings
 from worksheets.reading.structure import measured_factors, plots_within_blocks, with_mixture

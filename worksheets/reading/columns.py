@@ -15,7 +15,7 @@ from studyspec.schema import LONGEST_NAME
 from studyspec.wording import listing, plain
 from worksheets.cells.labels import NO_LABEL, Labels, draw_labels, holds_labels, match_labels
 from worksheets.cells.numbers import Numbers, Rules, bare_numbers, read_numbers
-from worksheets.grid import Contents, text_of
+from worksheets.grid import Contents, listed, text_of
 from worksheets.headers import same_unit
 from worksheets.roles import Part
 from worksheets.tables import Column, Table
@@ -41,11 +41,6 @@ class Settings:
             varied = high - low > 2e-12 * max(abs(low), abs(high), 1e-90)
             return Factor(low=low, high=high, unit=self.unit) if varied else None, values
         used, index = np.unique(values.astype(np.int64), return_inverse=True)
-        if len(used) > MOST_LEVELS:
-            raise DoeplanError(
-                f"{self.part.name} has {len(used):,} different labels, over the limit of {MOST_LEVELS:,}. "
-                "Name the factors with --factor."
-            )
         levels = tuple(self.levels[level] for level in used)
         return Factor(levels=levels, unit=self.unit) if len(levels) > 1 else None, index.astype(float)
 
@@ -78,6 +73,11 @@ class ColumnReader:
         if values is not None and np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf):
             return Settings(part, values, unit=unit)
         if part.labels or (spec is None and holds_labels(cells, unit)):
+            if (count := len(set(listed(cells)) - {None})) > MOST_LEVELS:
+                raise DoeplanError(
+                    f"{part.name} has {count:,} different labels, over the limit of {MOST_LEVELS:,}. "
+                    "Name the factors with --factor."
+                )
             labels = self.labels(part, None)
             return Settings(part, _indices(labels), levels=labels.levels, unit=unit)
         hint = "" if spec else " If the column holds labels, name it with --categorical."

@@ -7,8 +7,7 @@ import re
 from collections.abc import Collection
 
 from worksheets.cells.entries import as_entry, is_calendar, is_figure
-from worksheets.cells.labels import listed
-from worksheets.grid import Content, text_of
+from worksheets.grid import Content, listed, text_of
 from worksheets.headers import key_of
 from worksheets.tables import SAMPLE, Column
 

@@ -9,7 +9,7 @@ import numpy as np
 from studyspec.arrays import BoolArray, IntArray
 from studyspec.errors import Problem
 from worksheets.cells.entries import as_entry, is_blank, is_date, is_figure
-from worksheets.grid import Content, Grid, text_of
+from worksheets.grid import Content, Grid, Numerals, text_of
 from worksheets.headers import fold, is_common_unit
 
 _SUMMARY = re.compile(
@@ -55,14 +55,16 @@ class Sifter:
             return
         leading = np.array(self.headed)[self.masks[self.headed][:, self.rows].argmax(axis=0)]
         counts = self.masks[self.headed][:, self.rows].sum(axis=0)
-        labels = [self.grid.columns[at][row] for at, row in zip(leading.tolist(), self.rows.tolist(), strict=True)]
+        # A plain number is no label, so its text is not needed.
+        cells = [column.values if isinstance(column, Numerals) else column for column in self.grid.columns]
+        labels = [cells[at][row] for at, row in zip(leading.tolist(), self.rows.tolist(), strict=True)]
         uses = Counter(labels)
         worded = {label for label in uses if isinstance(label, str) and not label[-1].isdigit()} | set(headers)
         summaries = {label for label in worded if _SUMMARY.fullmatch(fold(label))}
         subtotals = {label for label in worded if _SUBTOTAL.fullmatch(label)}
         from_the_end = reversed(range(len(labels)))
         last_run = next((index for index in from_the_end if labels[index] not in summaries and counts[index] > 1), -1)
-        suspects = (counts == 1) | np.array([label in worded for label in labels])
+        suspects = (counts == 1) | np.fromiter(map(worded.__contains__, labels), bool, len(labels))
         suspects[-3:] = True
         for index in np.flatnonzero(suspects).tolist():
             row, at, label = int(self.rows[index]), int(leading[index]), labels[index]

@@ -17,6 +17,7 @@ from worksheets.matching import UNPLANNED, changed_settings, planned_rows
 MOST_COEFFICIENTS = 600
 MOST_SUGGESTED = 5  # beyond those that are needed
 RIDGE = 1e-6  # makes a run that restores a lost term outrank every run that only adds precision
+FARTHEST = 100  # ranges; a setting beyond that is a typo, and would swamp the arithmetic
 NOTICEABLE = 1.005
 
 
@@ -67,6 +68,9 @@ class Shortfall:
 def shortfalls(plan: Plan, actual: Runs) -> list[Shortfall]:
     """One for each set of responses whose runs depart from the plan in the same way."""
     if actual.study.factors != plan.study.factors or plan.model.width > MOST_COEFFICIENTS:
+        return []
+    low, high = np.array([factor.bounds for factor in plan.study.factors.values()]).T
+    if (np.abs(np.r_[plan.runs.points, actual.points] - low) > FARTHEST * (high - low)).any():
         return []
     rows = planned_rows(plan.runs, actual.number.astype(float))
     as_planned = (rows != UNPLANNED) & ~np.any(list(changed_settings(plan.runs, rows, actual).values()), axis=0)
@@ -133,7 +137,8 @@ def _matrix(model: Model, runs: Runs) -> Array:
 
 
 def _variances(model: Model, matrix: Array) -> Array:
-    return np.diag(np.linalg.pinv(matrix.T @ matrix, hermitian=True))[int(model.intercept) : model.width]
+    variances: Array = np.diag(np.linalg.pinv(matrix.T @ matrix, hermitian=True)).astype(float)
+    return variances[int(model.intercept) : model.width]
 
 
 def _best_to_redo(
