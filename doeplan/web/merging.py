@@ -4,7 +4,7 @@ A downloaded workbook is stamped with the study's revision, so each cell can be 
 downloaded, as the sheet has it, and as the study has it now.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,14 +17,14 @@ from doeplan.api.sheets import MARKS, Upload
 from doeplan.web.ledger import GROUPINGS, Cell, Entries, Ledger, Row, check_size, table_of
 from doeplan.web.refusals import Refusal
 from doeplan.web.store import Change, Store, cell_json
-from studyspec.errors import Problem
+from studyspec.errors import DoeplanError, Problem
 from studyspec.runs import Runs
 from studyspec.sections import Value
 from studyspec.wording import listing
 from worksheets.matching import UNPLANNED, planned_rows
 from worksheets.reading import read_book
 from worksheets.record import Record, UnusableRecord, plan_identity, read_record
-from worksheets.roles import Request
+from worksheets.roles import Part, Request
 from worksheets.slots import Role
 from worksheets.sources import open_book
 
@@ -79,9 +79,7 @@ def merge(store: Store, now: Ledger, upload: Upload, tab: str | None = None, dec
     check_size(len(read.runs))
     if record is None:
         _refuse_other_settings(now, read.runs, upload.name)
-    present = {(part.role, part.name) for part in read.parts}
-    headers = [header for header, slot in base.blank.slots.items() if (slot.role, slot.name) in present]
-    table = _paired(base, table_of(read.runs), headers)
+    table = _paired(base, table_of(read.runs), _headers_present(base, read.parts, upload.name))
     _complete_added_rows(base, now, table, upload.name)
     history = defaultdict(list)
     for change in store.changes(now.id, until=now.revision):
@@ -127,6 +125,17 @@ def _refuse_other_settings(now: Ledger, runs: Runs, name: str) -> None:
 def _foreign(reason: str) -> Refusal:
     mend = "Nothing was saved. Upload it to its own study or as a new one, or download this study's workbook."
     return Refusal(HTTPStatus.CONFLICT, f"{reason} {mend}")
+
+
+def _headers_present(base: Ledger, parts: Sequence[Part], name: str) -> list[str]:
+    """A deleted column says nothing of its cells. Among repeat readings, though, it would shift the others."""
+    found = Counter((part.role, part.name) for part in parts)
+    for response, spec in base.plan.study.responses.items():
+        if found[Role.RESPONSE, response] not in (0, spec.measurements):
+            raise DoeplanError(
+                f"{name} needs all {spec.measurements} columns of {response}. Put them back as they were."
+            )
+    return [header for header, slot in base.blank.slots.items() if found[slot.role, slot.name]]
 
 
 def _paired(base: Ledger, sheet: Mapping[Row, Entries], headers: Sequence[str]) -> dict[Row, dict[str, Value]]:

@@ -137,3 +137,13 @@ def test_notes_come_back_unchanged(study):
         study.enter(run, Notes=note).raise_for_status()
     answer = study.upload(study.download())
     assert kinds(answer, "taken") == kinds(answer, "kept") == []
+
+
+def test_a_deleted_column_changes_nothing(plan):
+    study = plan(responses={"Yield": {"measurements": 3}, "Impurity": {}})
+    before = study.enter(1, Yield=[1, 2, 3], Impurity=4).json()["entries"]
+    for header, status in (("Impurity", 200), ("Yield #1", 422)):
+        sheet = study.download()
+        sheet.tab.delete_cols(sheet.headers.index(header) + 1)
+        assert study.upload(sheet, erase=True).status_code == status
+        assert study.get("")["rows"][0]["entries"] == before
