@@ -2,7 +2,6 @@
 
 import os
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -13,8 +12,7 @@ COMMANDS = ("example", "design", "evaluate", "compare", "read", "analyze", "pred
 
 def load_app() -> typer.Typer:
     for name in COMMANDS:
-        if find_spec(f"doeplan.cli.{name}"):
-            import_module(f"doeplan.cli.{name}")
+        import_module(f"doeplan.cli.{name}")
     return app
 
 
