@@ -15,7 +15,7 @@ from scipy.special import softmax
 
 from analysis.candidates import blending_terms
 from analysis.dataset import Dataset
-from analysis.fit import Fit, Fitter
+from analysis.fit import Fit, Fitter, plain_fitter
 from analysis.likelihood.fitter import Penalizable
 from analysis.response import ResponseAnalysis
 from analysis.searches.quadratic import Columns, Quadratic, as_least_squares
@@ -28,23 +28,26 @@ MOST_COLUMNS = 160  # of doubtful terms, the likeliest first; the rest count as 
 
 def outlook(response: ResponseAnalysis) -> Fit:
     """A fit for prediction only. Without any noise to judge by, it is the chosen model's own."""
-    data, verdict = response.data, response.verdict
     if response.distribution == "quantile":
         return response.fit
-    found = [*blending_terms(data.runs), *verdict.clear, *verdict.overlooked, *verdict.contested]
-    sure = data.with_candidates(term for term in dict.fromkeys(found) if term in data.candidates.slices).estimable()
-    fit = response.fitter.fit(sure)
+    fitter, verdict = response.wide_fitter, response.verdict
+    data, found = fitter.data, dict.fromkeys([*blending_terms(fitter.data.runs), *verdict.real, *verdict.contested])
+    fit = fitter.fit(data.with_candidates(found).estimable())
     if not np.isfinite(fit.covariance).all() or not fit.covariance.any():
         return response.fit
-    if doubtful := _doubtful(data, sure, response.terms):
-        fit = _with_doubtful_terms(getattr(response.fitter, "logs", response.fitter), fit, doubtful)
+    if doubtful := _doubtful(response, fit.model.terms):
+        fit = _with_doubtful_terms(plain_fitter(fitter), fit, doubtful)
     components = {**fit.variance_components, "block": _new_block(data, fit)}
     return replace(fit, variance_components=components, variance_error=None)
 
 
-def _doubtful(data: Dataset, sure: Sequence[Term], chosen: Sequence[Term]) -> dict[Term, int]:
+def _doubtful(response: ResponseAnalysis, sure: Sequence[Term]) -> dict[Term, int]:
     """Each term's kind: a main effect, a product of factors that matter, or another product."""
-    active, slices, taken = {name for term in sure for name in term}, data.candidates.slices, set(chosen)
+    active, slices, taken = (
+        {name for term in sure for name in term},
+        response.data.candidates.slices,
+        set(response.terms),
+    )
     kinds = {term: 0 if len(term) == 1 else 1 if active.issuperset(term) else 2 for term in slices if term not in sure}
     terms = sorted(kinds, key=lambda term: (term not in taken, kinds[term]))
     widths = accumulate(slices[term].stop - slices[term].start for term in terms)

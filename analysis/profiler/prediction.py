@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -22,11 +23,16 @@ class Predicted:
     mean: Array
     std_error: Array
     confidence: Array
-    prediction: Array
     eta: Array  # the linear predictor
     future_error: Array  # of a future run's eta: the estimate's, a new whole plot's or block's, and the noise factors'
     future: Distribution  # of a future run about that
     transmitted: Array  # the SD that the noise factors cause in the mean
+
+    @cached_property
+    def prediction(self) -> Array:
+        """The interval for one run, which some families must search for."""
+        with np.errstate(all="ignore"):
+            return np.column_stack([self.future.future_quantile(share, self.eta, self.future_error) for share in TAILS])
 
 
 def mean_of(fit: Fit, eta: Array) -> Array:
@@ -58,7 +64,6 @@ def predict(fit: Fit, points: Array, noise: Sequence[str] = ()) -> Predicted:
             mean=mean_of(fit, centre),
             std_error=error if family.link == "identity" else error * _steepness(fit, centre),
             confidence=np.column_stack([average.mean_quantile(share, centre, error) for share in TAILS]),
-            prediction=np.column_stack([future.future_quantile(share, eta, future_error) for share in TAILS]),
             eta=eta,
             future_error=future_error,
             future=future,

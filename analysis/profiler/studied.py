@@ -7,6 +7,7 @@ factors, a direction in which they hardly vary, or a corner of several that inde
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import combinations, product
 
 import numpy as np
@@ -106,10 +107,11 @@ def _pair_cuts(coded: Array, components: BoolArray) -> Iterator[Array]:
     width = coded.shape[1]
     if width > MOST_FACTORS:
         return
+    hull = cache(lambda *pair: _facets(coded[:, pair]))
     for signs in product((1, -1), repeat=2):
         reached = (signs[0] * coded >= NEAR_CORNER).T @ (signs[1] * coded >= NEAR_CORNER)
         for pair in np.argwhere(np.triu(~reached, 1)):
-            normals = _facets(coded[:, pair])
+            normals = hull(*pair.tolist())
             facing = normals[(normals * signs > 1e-9).all(axis=1)]
             if components[pair].all():  # a side that the mixture's sum draws anyway
                 facing = facing[(coded[:, pair] @ facing.T).max(axis=0) < np.abs(facing).sum(axis=1) - SLACK]

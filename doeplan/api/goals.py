@@ -75,8 +75,8 @@ def in_shares(wanted: Response, response: ResponseAnalysis) -> Response:
 def doubtful(wanted: Mapping[str, Response], responses: Mapping[str, ResponseAnalysis]) -> list[str]:
     """Responses whose chance effects, stretched from 0 to 1, would pull as hard as the others' real ones."""
     aimed = [name for name, spec in wanted.items() if spec.goal]
-    unclear = [name for name in aimed if responses[name].terms and not responses[name].clear_terms]
-    if not any(responses[name].clear_terms for name in aimed):
+    unclear = [name for name in aimed if responses[name].terms and not responses[name].verdict.acting]
+    if not any(responses[name].verdict.acting for name in aimed):
         return []
     return [name for name in unclear if (wanted[name].low, wanted[name].high, wanted[name].weight) == (None, None, 1)]
 

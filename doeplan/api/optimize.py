@@ -127,7 +127,9 @@ class Optimum(Result):
     @cached_property
     def clear_factors(self) -> set[str]:
         """Those with a clear effect on a response that has a goal."""
-        return {factor for name in self.goals for term in self.analysis.responses[name].clear_terms for factor in term}
+        return {
+            factor for name in self.goals for term in self.analysis.responses[name].verdict.acting for factor in term
+        }
 
     @property
     def trusted(self) -> bool:

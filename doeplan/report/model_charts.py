@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from analysis.profiler.importance import HINTS, Importance, Inputs
+from analysis.profiler.importance import Importance, Inputs, importance_hint
 from analysis.response import ResponseAnalysis
 from doeplan.report import theme
 from doeplan.report.theme import Chart, Trace, label
@@ -152,7 +152,7 @@ def importance_chart(shares: Mapping[str, Importance], inputs: Inputs) -> Chart 
         _bars("Alone", rows, [shares[name].main for name in names], theme.BLUE) | {"width": 0.3},
     ]
     across = theme.axis("Share of the variation in the prediction", tickformat=".0%", hoverformat=".1%")
-    return theme.chart(traces, hint=HINTS[inputs], barmode="overlay", xaxis=across, **_rows(names))
+    return theme.chart(traces, hint=importance_hint(shares, inputs), barmode="overlay", xaxis=across, **_rows(names))
 
 
 def half_normal_chart(response: ResponseAnalysis) -> Chart | None:

@@ -113,7 +113,7 @@ class _Roots:
             shape = part @ part.T
             ratio = covariance.trace() / shape.trace()
             if (np.abs(ratio * shape - covariance) <= 1e-7 * np.outer(errors, errors)).all():
-                return {"root": len(self.packed) - 1, "size": np.sqrt(ratio)}
+                return {"root": len(self.packed) - 1, "size": np.sqrt(max(ratio, 0))}
         size = errors.max() or 1.0
         values, vectors = np.linalg.eigh(covariance / size**2)
         self._last = rq(vectors * np.sqrt(values.clip(0)), mode="r")

@@ -73,8 +73,8 @@ def _equation(profile: Profile, name: str) -> Equation:
     }
     baseline = None
     if isinstance(family, Survival):
-        times = np.unique(np.append(0, family.results.low))
-        baseline = -np.log1p(-family.cdf(times[:-1], np.array(-20.0))) * math.exp(20), np.diff(times)
+        times, hazards, _ = family.baseline
+        baseline = hazards, np.diff(times, append=family.results.low.max())
     average, one_run = _intervals(fit)
     df, error = family.scatter.df if isinstance(family, FamilyDistribution) else fit.df, fit.variance_error
     return Equation(

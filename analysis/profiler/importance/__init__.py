@@ -13,6 +13,7 @@ from studyspec.runs import Runs
 from studyspec.schema import choice
 
 Inputs = Literal["uniform", "independent", "dependent", "region"]
+PROMISED_ERROR = 0.01
 
 HINTS: Mapping[Inputs, str] = {
     "uniform": "Shares of the predicted variation over the factors' ranges: main alone, total with interactions.",
@@ -29,6 +30,14 @@ HINTS: Mapping[Inputs, str] = {
 class Importance:
     main: float
     total: float
+    std_error: float = 0.0  # the larger of theirs, where they are sampled
+
+
+def importance_hint(shares: Mapping[str, Importance], inputs: Inputs) -> str:
+    """How to read the indices, and how rough they are where the sampling reached its limit."""
+    error = max(share.std_error for share in shares.values())
+    rough = f" These are rough, with standard errors up to {error:.2f}: a small corner holds most of the variation."
+    return HINTS[inputs] + (rough if error > PROMISED_ERROR else "")
 
 
 def inputs_for(runs: Runs, inputs: str | None = None) -> Inputs:
@@ -55,4 +64,4 @@ def importance(fit: Fit, runs: Runs, inputs: str | None = None) -> dict[str, Imp
     else:
         shares = sampled.on_a_box(fit, runs.points if kind == "independent" else None)
     indices = np.clip(shares, 0, 1).T.tolist()
-    return {name: Importance(*pair) for name, pair in zip(fit.model.factors, indices, strict=True)}
+    return {name: Importance(*own) for name, own in zip(fit.model.factors, indices, strict=True)}

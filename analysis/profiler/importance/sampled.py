@@ -1,7 +1,7 @@
 """Sobol indices by quasi-Monte Carlo, where no closed form exists.
 
-Each function returns two rows, the main and the total shares, with a column for each factor. Main is
-Var E[y | factor] and total is E Var[y | the other factors], which hold under dependence as well
+Each function returns the main shares, the total shares and their standard errors, with a column for each factor.
+Main is Var E[y | factor] and total is E Var[y | the other factors], which hold under dependence as well
 (Kucherenko, Tarantola and Annoni 2012).
 """
 
@@ -59,7 +59,8 @@ def on_a_box(fit: Fit, observed: Array | None) -> Array:
         return replace(batch, weights=weights.prod(axis=0), move_weights=move_weights)
 
     shares = _estimate(fit, draw) * used
-    return np.array([shares.min(axis=0), shares[1]])  # main cannot pass total here, save by sampling error
+    shares[0] = shares[:2].min(axis=0)  # main cannot pass total here, save by sampling error
+    return np.asarray(shares)
 
 
 def with_dependence(fit: Fit, runs: Runs) -> Array:
@@ -119,12 +120,13 @@ def _estimate(fit: Fit, draw: Callable[[Array], Batch]) -> Array:
         assert tally is not None
         done, (whole, parts) = stop, tally.variances(np.ones((1, REPLICATES)))
         if whole[0] <= (1e-13 * tally.centre) ** 2:
-            return np.zeros((2, width))
+            return np.zeros((3, width))
         # The jackknife gives the standard error, and takes out what the fitted lines explain by chance.
         wholes, rest = tally.variances(1 - np.eye(REPLICATES))
         without = rest / np.maximum(wholes, 1e-6 * whole)
-        if without.std(axis=-1).max() * (REPLICATES - 1) ** 0.5 <= GOAL or done >= MOST_POINTS:
-            return np.asarray(REPLICATES * parts[..., 0] / whole - (REPLICATES - 1) * without.mean(axis=-1))
+        errors = without.std(axis=-1).max(axis=0) * (REPLICATES - 1) ** 0.5
+        if errors.max() <= GOAL or done >= MOST_POINTS:
+            return np.vstack([REPLICATES * parts[..., 0] / whole - (REPLICATES - 1) * without.mean(axis=-1), errors])
 
 
 class _Tally:

@@ -36,8 +36,9 @@ class Tilt:
     def applied(self, unit: Array) -> tuple[Array, Array]:
         """Uniform points moved to the tilted density, and each factor's row of weights that undo the tilt."""
         moved, weights = np.array(unit.T), np.ones(unit.T.shape)
+        edges = np.linspace(0, 1 - 1e-12, BINS + 1)
         for place in np.flatnonzero(np.ptp(self.shares, axis=1)):
             shares = self.shares[place]
-            moved[place] = np.interp(moved[place], np.append(0, shares.cumsum()), np.linspace(0, 1 - 1e-12, BINS + 1))
+            moved[place] = np.interp(moved[place], np.append(0, shares.cumsum()), edges)
             weights[place] = 1 / (BINS * shares[(moved[place] * BINS).astype(np.int64)])
         return moved.T, weights

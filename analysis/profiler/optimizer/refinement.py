@@ -14,12 +14,36 @@ from studyspec.arrays import Array, IntArray
 
 NUDGE = 1e-7  # of a range, for slopes
 NEAREST_WALLS = 60  # the solver's time grows with the limits that it is given, and far ones do not matter
-MOST_PAIRED = 16
+MOST_PAIRED, MOST_AT_ENDS = 16, 24
 GAIN = 1e-9  # a move must earn more than rounding error
 
 
 def polished(space: Space, surface: Surface, aim: Aim, point: Array, precision: float = 1e-9) -> Array:
     """Slides to the top by sequential quadratic programming. Never returns a worse or an infeasible point."""
+    for _ in range(6):
+        pinned = _pinned(space, surface, aim, point)
+        if not len(pinned):
+            return _slid(space, surface, aim, point, precision)
+        before, point = point, _slid(space.holding(point, pinned), surface, aim, point, precision)
+        if aim.score(surface(point)) <= aim.score(surface(before)) + 1e-6:
+            break
+    return point
+
+
+def _pinned(space: Space, surface: Surface, aim: Aim, point: Array) -> IntArray:
+    """The solver's time grows with the cube of the factors, so of many, those that press hardest on an end sit out."""
+    if len(space.sliding) <= MOST_AT_ENDS:
+        return space.sliding[:0]
+    nudges = 1e-3 * space.spans
+    inward = np.select([point < space.low + nudges, point > space.high - nudges], [nudges, -nudges])
+    ends = space.sliding[(inward[space.sliding] != 0) & ~space.tied[space.sliding]]
+    if len(ends) <= MOST_AT_ENDS:
+        return ends[:0]
+    scores = aim.score(surface(point + np.diag(inward)[ends]), softness=0.01)
+    return ends[np.argsort(-scores, kind="stable")[MOST_AT_ENDS:]]
+
+
+def _slid(space: Space, surface: Surface, aim: Aim, point: Array, precision: float) -> Array:
     if not len(space.sliding):
         return point
     walls = np.empty(0, dtype=np.int64)

@@ -16,6 +16,8 @@ from studyspec.arrays import Array, IntArray
 STRIDES = np.array([-1, -0.45, -0.15, 0.15, 0.45, 1])
 NEARBY = 1024  # points tried on the steps around the tops
 SWEEP_CELLS = 1_000_000  # very large models get fewer starts, so that their search still takes seconds
+HILLY = range(5, 31)  # sliding factors: with fewer the first climb finds every hill, and more would take too long
+LONERS = 400
 APART = 0.2  # of a range: starts that end closer than this are on the same hill
 
 
@@ -47,17 +49,45 @@ class Search:
         count = min(32 + 2 * size**2, max(24, SWEEP_CELLS // sweep))
         (ends,) = self._climbed(space, [aim], [self._starts(aim, count, known)], sweeps=6)
         tops: list[Array] = []
-        for point in self._distinct(aim, ends, min(4 + 2 * size, count // 5) if len(aim.outputs) > 1 else 4):
+        wanted = min(4 + 2 * size, count // 5) if len(aim.outputs) > 1 else 4
+        for point in self._distinct(aim, ends, wanted):
             tops.append(polished(space, surface, aim, point))
             if len(tops) >= 3 and aim.score(surface(np.array(tops))).max() >= aim.enough:
                 break
-        candidates = self._distinct(aim, np.array(self._with_other_levels(aim, tops)), 3)
+        tops = self._with_other_levels(aim, self._with_next_hills(aim, self._with_narrow_hills(aim, tops)))
+        candidates = self._distinct(aim, np.array(tops), 3)
         candidates += self._on_steps(aim, candidates)
         found = [end for point in candidates if (end := dialled(space, surface, aim, point)) is not None]
         if not found:
             trials = (dialled(space, surface, aim, point) for point in self._starts(aim, 32, None))
             found = [point for point in trials if point is not None]
         return self._distinct(aim, np.array(found), 1)[0] if found else None
+
+    def _with_narrow_hills(self, aim: Aim, tops: list[Array]) -> list[Array]:
+        """Climbers who follow each other all end on the broad hills, so a second party climbs alone, and not far."""
+        if not self._hilly or len(aim.outputs) == 1 or aim.score(self.surface(np.array(tops))).max() >= aim.enough:
+            return tops
+        (ends,) = self._climbed(self.space, [aim], [self.sample[:LONERS]], sweeps=3, following=False)
+        starts = self._distinct(aim, ends, 3 * min(len(self.space.sliding), 12))
+        return [*tops, *(polished(self.space, self.surface, aim, start, 1e-6) for start in starts)]
+
+    def _with_next_hills(self, aim: Aim, tops: list[Array]) -> list[Array]:
+        """A higher hill often lies at the other end of one factor's range."""
+        space, reached = self.space, -np.inf
+        for _ in range(3 if self._hilly else 0):
+            (best,) = self._distinct(aim, np.array(tops), 1)
+            previous, reached = reached, float(aim.score(self.surface(best)))
+            if reached >= aim.enough or reached <= previous + 1e-4:
+                break
+            hops, far = np.tile(best, (len(space.sliding), 1)), np.where(best > space.middle, space.low, space.high)
+            hops[np.arange(len(hops)), space.sliding] = far[space.sliding]
+            tops = [*tops, *(polished(space, self.surface, aim, hop, 1e-6) for hop in space.repaired(hops))]
+        return tops
+
+    @property
+    def _hilly(self) -> bool:
+        curved = any(len(term) > 1 for term in self.surface.model.terms)
+        return curved and len(self.space.sliding) in HILLY
 
     def _with_other_levels(self, aim: Aim, tops: list[Array]) -> list[Array]:
         """On a ridge, another level pays only once the sliding factors have followed it."""
@@ -113,7 +143,13 @@ class Search:
         return chosen
 
     def _climbed(
-        self, space: Space, aims: Sequence[Aim], starts: Sequence[Array], sweeps: int, switching: bool = True
+        self,
+        space: Space,
+        aims: Sequence[Aim],
+        starts: Sequence[Array],
+        sweeps: int,
+        switching: bool = True,
+        following: bool = True,
     ) -> list[Array]:
         """Every start of every aim takes the best of a few trials along each line in turn.
 
@@ -136,12 +172,12 @@ class Search:
             points[better], heights[better] = trials[better, found[better].argmax(axis=1)], found[better].max(axis=1)
 
         for sweep in range(sweeps):
-            softness = 0.6**sweep if len(space.sliding) and switching else 0.0
+            softness = (1 if following else 0.3) * 0.6**sweep if len(space.sliding) and switching else 0.0
             heights = scores(points)
             before = heights.copy()
             for column, grid in space.listed.items() if switching else ():
                 take_best(_switched(points, column, grid), bool(space.tied[column]))
-            for directions in _lines(space, points, groups, rng):
+            for directions in _lines(space, points, groups if following else (), rng):
                 back, ahead = space.reach(points, directions)
                 steps = np.column_stack(
                     [back, ahead, (0.6 * 0.45**sweep * STRIDES).clip(back[:, None], ahead[:, None])]
@@ -168,7 +204,7 @@ def _lines(space: Space, points: Array, groups: Sequence[slice], rng: np.random.
         members: IntArray = rng.permutation(space.sliding[columns[space.sliding]])
         for first, second in combinations(members, 2) if len(members) < 6 else pairwise([*members, members[0]]):
             yield np.broadcast_to((axes[first] - axes[second]) * space.spans[[first, second]].min(), points.shape)
-    if len(space.sliding) > 1:  # two points on one ridge or wall show the way along it
+    if groups and len(space.sliding) > 1:  # two points on one ridge or wall show the way along it
         for _ in range(2):
             directions = np.vstack([rng.permutation(points[group]) for group in groups]) - points
             yield directions * axes[space.sliding].sum(axis=0)

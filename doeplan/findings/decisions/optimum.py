@@ -11,8 +11,8 @@ from analysis.profiler.desirability import Goal
 from analysis.profiler.prediction import predict
 from doeplan.findings.decisions.confirmation_sheet import judging_command
 from doeplan.findings.decisions.prediction import cautions, cell, expectations, model_table, predictions_json
-from studyspec.sections import Section, Value
-from studyspec.wording import listing, number, plain, quantity
+from studyspec.sections import Section, Share, Value
+from studyspec.wording import listing, number, percent, plain, quantity
 
 if TYPE_CHECKING:
     from doeplan.api.optimize import Optimum
@@ -119,7 +119,7 @@ def finding(optimum: "Optimum") -> Section:
     text += expectations(profile, optimum.expected, optimum.predictions)
     if optimum.chance is not None:
         limits = "all the limits" if len(optimum.limits) > 1 else f"the limits of {listing(optimum.limits)}"
-        text.append(f"The chance that one run meets {limits} is {_percent(optimum.chance)}.")
+        text.append(f"The chance that one run meets {limits} is {percent(optimum.chance)}.")
     if free and optimum.trusted:
         tied = dict(zip(profile.factors, optimum.best.search.space.tied, strict=True))
         within = ", as far as the other settings allow" if any(tied[name] for name in free) else ""
@@ -162,7 +162,7 @@ def _goals(optimum: "Optimum") -> Section:
     for name, goal in optimum.goals.items():
         mean, chance = optimum.predictions[name].mean[0], optimum.chances.get(name, math.nan)
         cells = _ramp(goal, mean) if optimum.best.counts(name) else [goal.kind, None, None, None, None]
-        rows.append([name, *cells, None if math.isnan(chance) else _percent(chance)])
+        rows.append([name, *cells, None if math.isnan(chance) else Share(chance)])
     for name, goal in optimum.best.steadiness.items():
         rows.append([_spread(name), *_ramp(goal, optimum.predictions[name].transmitted[0]), None])
     return Section(
@@ -276,7 +276,3 @@ def next_step(optimum: "Optimum") -> Section:
 
 def _spread(response: str) -> str:
     return f"SD of {response} from noise"
-
-
-def _percent(chance: float) -> str:
-    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"

@@ -116,17 +116,19 @@ def _unsupported(profile: Profile, name: str, point: Array) -> bool:
 
 
 def _doubts(response: ResponseAnalysis) -> Iterator[str]:
-    name, clear = response.name, response.clear_terms
+    name, clear = response.name, response.verdict.acting
     if not clear and not response.terms:
         yield f"No factor has a clear effect on {name}, so its prediction is the overall level at any settings."
     elif not clear:
         yield f"No effect on {name} stands clear of the noise, so how its prediction moves may be chance."
     else:
         held = {factor for term in clear for factor in term}
+        carried = {term[0] for term in response.verdict.process}  # a mixture model holds these only in products
         possible = [
             term.name
             for term in response.terms
             if term not in clear
+            and not carried.intersection(term)
             and not (len(term) == 1 and (term[0] in held or response.fit.model.factors[term[0]].mixture))
         ]
         if possible:
