@@ -66,14 +66,14 @@ class Comparison(Result):
         return comparison_sections(self.tradeoffs, seed_drawn=self._seed_drawn, show_all=True)
 
     def figures(self) -> dict[str, "Figure"]:
-        from doeplan.report.design_charts import comparison_charts
-        from doeplan.report.theme import as_figures
+        from doeplan.report.charts.design import comparison_charts
+        from doeplan.report.charts.theme import as_figures
 
         return as_figures(comparison_charts(self.tradeoffs))
 
     def page(self) -> str:
         """One offline HTML page, with power against runs."""
-        from doeplan.report.design_charts import comparison_charts
+        from doeplan.report.charts.design import comparison_charts
         from doeplan.report.page import page
 
         title = f"Designs for {self.tradeoffs.aim.study.name}"

@@ -67,14 +67,14 @@ class Evaluation(Result):
         return [self.heading, *found, *(self.sheet.sections() if self.sheet else ())]
 
     def figures(self) -> dict[str, "Figure"]:
-        from doeplan.report.design_charts import evaluation_charts
-        from doeplan.report.theme import as_figures
+        from doeplan.report.charts.design import evaluation_charts
+        from doeplan.report.charts.theme import as_figures
 
         return as_figures(evaluation_charts(self.quality))
 
     def page(self) -> str:
         """One offline HTML page, with the correlation map and the fraction-of-design-space curve."""
-        from doeplan.report.design_charts import evaluation_charts
+        from doeplan.report.charts.design import evaluation_charts
         from doeplan.report.page import page
 
         return page("Evaluation of a design", self.sections(), evaluation_charts(self.quality))

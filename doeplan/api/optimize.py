@@ -207,6 +207,14 @@ def has_goals(analysis: Analysis) -> bool:
     return any(response.spec.goal for response in analysis.responses.values())
 
 
+def recommendation(analysis: Analysis) -> Optimum | str | None:
+    """The best settings by the study's own goals, or why there are none; None without goals."""
+    try:
+        return optimum_of(analysis) if has_goals(analysis) else None
+    except DoeplanError as error:  # a report or workbook is still worth having
+        return str(error)
+
+
 def optimum_of(
     analysis: Analysis, goals: GoalOptions | None = None, fix: Assignments | None = None, noise: Names | None = None
 ) -> Optimum:

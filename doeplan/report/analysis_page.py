@@ -7,7 +7,7 @@ from typing import Any
 from analysis.profiler.desirability import limits_of
 from analysis.response import ResponseAnalysis
 from doeplan.api.analyze import Analysis
-from doeplan.api.optimize import Optimum, has_goals, optimum_of
+from doeplan.api.optimize import Optimum, recommendation
 from doeplan.api.profile import Profile
 from doeplan.api.sheets import IN_MEMORY
 from doeplan.findings.analysis import tables
@@ -16,15 +16,16 @@ from doeplan.findings.analysis.finding import finding
 from doeplan.findings.analysis.next_step import next_step
 from doeplan.findings.decisions import optimum as wording
 from doeplan.findings.decisions.prediction import figure
-from doeplan.report import model_charts, profiler_chart, surface_charts
+from doeplan.report.charts import model as model_charts
+from doeplan.report.charts import profiler as profiler_chart
+from doeplan.report.charts import surfaces as surface_charts
+from doeplan.report.charts.pareto import pareto_charts
+from doeplan.report.charts.residuals import Residuals, unit_of
+from doeplan.report.charts.theme import Chart, label
 from doeplan.report.live_steps import live_steps
 from doeplan.report.markup import render
 from doeplan.report.page_data import response_data, space_data
-from doeplan.report.pareto_chart import pareto_charts
-from doeplan.report.residual_charts import Residuals, unit_of
-from doeplan.report.theme import Chart, label
 from doeplan.report.viewpoint import Viewpoint
-from studyspec.errors import DoeplanError
 from studyspec.sections import Section
 from studyspec.wording import counted, listing, number, plain
 
@@ -38,11 +39,8 @@ OPENED = ("Rival models", "Distributions compared", "Aliases", "Unusual runs")  
 
 def analysis_page(analysis: Analysis, optimum: Optimum | None = None) -> str:
     """One HTML file that needs no network. Without an `optimum`, the study's own goals give one."""
-    refusal = NO_GOAL
-    try:
-        optimum = optimum or (optimum_of(analysis) if has_goals(analysis) else None)
-    except DoeplanError as error:
-        optimum, refusal = None, str(error)
+    found = optimum or recommendation(analysis) or NO_GOAL
+    optimum = found if isinstance(found, Optimum) else None
     view = Viewpoint(optimum.profile, optimum.settings, optimum.wanted) if optimum else Viewpoint(Profile(analysis))
     chapters = [_chapter(view, response) for response in analysis.responses.values()]
     said = {line for chapter in chapters if chapter.cautions for line in chapter.cautions.text}
@@ -55,7 +53,7 @@ def analysis_page(analysis: Analysis, optimum: Optimum | None = None) -> str:
         problems=[problem.message for problem in sheet.problems],
         about=analysis.sheet_sections(),
         optimum=optimum,
-        refusal=refusal,
+        refusal=None if optimum else found,
         advice=optimum and _advice(optimum),
         pareto=pareto_charts(optimum) if optimum else {},
         doubts=[line for line in (optimum.cautions if optimum else ()) if line not in said],

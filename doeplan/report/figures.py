@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING
 
 from doeplan.api.analyze import Analysis
 from doeplan.api.profile import Profile
-from doeplan.report import model_charts, surface_charts
+from doeplan.report.charts import model as model_charts
+from doeplan.report.charts import surfaces as surface_charts
+from doeplan.report.charts.pareto import pareto_charts
+from doeplan.report.charts.profiler import profiler_chart, strips
+from doeplan.report.charts.residuals import Residuals
+from doeplan.report.charts.theme import Chart, as_figures
 from doeplan.report.live_steps import live_steps
-from doeplan.report.pareto_chart import pareto_charts
-from doeplan.report.profiler_chart import profiler_chart, strips
-from doeplan.report.residual_charts import Residuals
-from doeplan.report.theme import Chart, as_figures
 from doeplan.report.viewpoint import Viewpoint
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from analysis.response import ResponseAnalysis
-from doeplan.report.residual_charts import MOST_POINTS
+from doeplan.report.charts.residuals import MOST_POINTS
 from studyspec.errors import DoeplanError
 
 MOST_BYTES = 3_000_000

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from doeplan.api.result import strict
-from doeplan.report.theme import TEMPLATE, Chart
+from doeplan.report.charts.theme import TEMPLATE, Chart
 from studyspec.sections import Section, shown
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ from analysis.profiler.levels import on_levels
 from analysis.profiler.prediction import TAILS
 from analysis.response import ResponseAnalysis
 from doeplan.findings.decisions.prediction import FAR
-from doeplan.report.model_charts import effects_chart
-from doeplan.report.residual_charts import Residuals
+from doeplan.report.charts.model import effects_chart
+from doeplan.report.charts.residuals import Residuals
 from doeplan.report.viewpoint import Viewpoint
 from studyspec.arrays import Array, IntArray
 from studyspec.terms import Term

@@ -14,12 +14,12 @@ from analysis.normal import Normal
 from analysis.profiler.studied import Studied
 from analysis.response import ResponseAnalysis
 from doeplan.api.analyze import Analysis
-from doeplan.api.optimize import Optimum, has_goals, optimum_of
+from doeplan.api.optimize import Optimum, recommendation
 from doeplan.api.profile import Profile
 from doeplan.findings.analysis import tables
 from doeplan.findings.decisions.optimum import sections_of
 from doeplan.findings.decisions.prediction import cell, result_cell
-from studyspec.errors import DoeplanError
+from doeplan.report.viewpoint import Viewpoint
 from studyspec.region import Region
 from studyspec.sections import Section, Value
 from worksheets.calculator import Equation, Interval, Limit, add_calculator
@@ -29,24 +29,18 @@ MOST_LIMITS = 500
 
 
 def results_workbook(analysis: Analysis, optimum: Optimum | None = None) -> bytes:
-    refusals = []
-    if optimum is None and has_goals(analysis):
-        try:
-            optimum = optimum_of(analysis)
-        except DoeplanError as error:  # the rest of the workbook is still worth having
-            refusals.append(Section(title="No best settings", text=[str(error)]))
+    found = optimum or recommendation(analysis)
+    optimum = found if isinstance(found, Optimum) else None
+    refusals = [Section(title="No best settings", text=[found])] if isinstance(found, str) else []
     profile, book = Profile(analysis) if optimum is None else optimum.profile, new_book()
     findings = [section for name in analysis.responses for section in analysis.findings(name)]
     add_sections(book, "Findings", [*findings, *refusals, *analysis.sheet_sections()])
     if optimum is not None:
         add_sections(book, "Best settings", sections_of(optimum))
-    points, studied = profile.runs.points, profile.studied
-    central = points[
-        np.square((points - points.mean(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-300)).sum(1).argmin()
-    ]
+    studied = profile.studied
     equations = [_equation(profile, name) for name in profile.fits]
     ranges = np.column_stack([studied.low, studied.high])
-    region, start = Region(profile.runs.study), central if optimum is None else optimum.point
+    region, start = Region(profile.runs.study), Viewpoint(profile).centre if optimum is None else optimum.point
     add_calculator(book, equations, start, ranges, list(_limits(region, studied)), region.exclusions)
     coefficients, others = [], []
     for name, response in analysis.responses.items():

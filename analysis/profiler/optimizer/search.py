@@ -54,7 +54,7 @@ class Search:
             tops.append(polished(space, surface, aim, point))
             if len(tops) >= 3 and aim.score(surface(np.array(tops))).max() >= aim.enough:
                 break
-        tops = self._with_other_levels(aim, self._with_next_hills(aim, self._with_narrow_hills(aim, tops)))
+        tops = self._with_other_levels(aim, self._with_narrow_hills(aim, tops))
         candidates = self._distinct(aim, np.array(tops), 3)
         candidates += self._on_steps(aim, candidates)
         found = [end for point in candidates if (end := dialled(space, surface, aim, point)) is not None]
@@ -65,29 +65,12 @@ class Search:
 
     def _with_narrow_hills(self, aim: Aim, tops: list[Array]) -> list[Array]:
         """Climbers who follow each other all end on the broad hills, so a second party climbs alone, and not far."""
-        if not self._hilly or len(aim.outputs) == 1 or aim.score(self.surface(np.array(tops))).max() >= aim.enough:
+        hilly = len(self.space.sliding) in HILLY and any(len(term) > 1 for term in self.surface.model.terms)
+        if not hilly or aim.score(self.surface(np.array(tops))).max() >= aim.enough:
             return tops
         (ends,) = self._climbed(self.space, [aim], [self.sample[:LONERS]], sweeps=3, following=False)
         starts = self._distinct(aim, ends, 3 * min(len(self.space.sliding), 12))
         return [*tops, *(polished(self.space, self.surface, aim, start, 1e-6) for start in starts)]
-
-    def _with_next_hills(self, aim: Aim, tops: list[Array]) -> list[Array]:
-        """A higher hill often lies at the other end of one factor's range."""
-        space, reached = self.space, -np.inf
-        for _ in range(3 if self._hilly else 0):
-            (best,) = self._distinct(aim, np.array(tops), 1)
-            previous, reached = reached, float(aim.score(self.surface(best)))
-            if reached >= aim.enough or reached <= previous + 1e-4:
-                break
-            hops, far = np.tile(best, (len(space.sliding), 1)), np.where(best > space.middle, space.low, space.high)
-            hops[np.arange(len(hops)), space.sliding] = far[space.sliding]
-            tops = [*tops, *(polished(space, self.surface, aim, hop, 1e-6) for hop in space.repaired(hops))]
-        return tops
-
-    @property
-    def _hilly(self) -> bool:
-        curved = any(len(term) > 1 for term in self.surface.model.terms)
-        return curved and len(self.space.sliding) in HILLY
 
     def _with_other_levels(self, aim: Aim, tops: list[Array]) -> list[Array]:
         """On a ridge, another level pays only once the sliding factors have followed it."""

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import doeplan
 from doeplan.api.profile import Profile
 from doeplan.report import analysis_page, live_steps
+from doeplan.report.charts.residuals import MOST_POINTS, Residuals
 from doeplan.report.markup import as_json, section_html
-from doeplan.report.residual_charts import MOST_POINTS, Residuals
 from doeplan.report.viewpoint import Viewpoint
 from studyspec.errors import DoeplanError
 from studyspec.sections import PValue, Section

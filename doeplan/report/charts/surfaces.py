@@ -7,9 +7,9 @@ import numpy as np
 
 from analysis.profiler.desirability import limits_of
 from analysis.response import ResponseAnalysis
-from doeplan.report import theme
-from doeplan.report.residual_charts import unit_of
-from doeplan.report.theme import Chart, Trace, label
+from doeplan.report.charts import theme
+from doeplan.report.charts.residuals import unit_of
+from doeplan.report.charts.theme import Chart, Trace, label
 from doeplan.report.viewpoint import Viewpoint
 from studyspec.arrays import Array
 from studyspec.wording import number

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from analysis.response import ResponseAnalysis
-from doeplan.report import theme
-from doeplan.report.theme import Chart, Trace
+from doeplan.report.charts import theme
+from doeplan.report.charts.theme import Chart, Trace
 from studyspec.arrays import Array, IntArray
 
 MOST_POINTS, MOST_EXTREMES, MOST_FACTORS = 800, 80, 24

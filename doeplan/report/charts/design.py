@@ -2,7 +2,7 @@
 
 from doeplan.findings.planning.comparison import TABLE_TITLE, short_title
 from doeplan.findings.planning.evaluation import OVERLAP_TITLE, PRECISION_TITLE
-from doeplan.report.theme import (
+from doeplan.report.charts.theme import (
     BLUE,
     FAINT,
     INK,

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import combinations, islice
 from typing import TYPE_CHECKING, Any
 
-from doeplan.report import theme
-from doeplan.report.theme import Chart, Trace, label
+from doeplan.report.charts import theme
+from doeplan.report.charts.theme import Chart, Trace, label
 
 if TYPE_CHECKING:
     from doeplan.api.optimize import Optimum

@@ -9,8 +9,8 @@ from scipy.special import stdtrit
 
 from analysis.profiler.importance import Importance, Inputs, importance_hint
 from analysis.response import ResponseAnalysis
-from doeplan.report import theme
-from doeplan.report.theme import Chart, Trace, label
+from doeplan.report.charts import theme
+from doeplan.report.charts.theme import Chart, Trace, label
 from studyspec.terms import Term
 
 MOST_BARS, MOST_NAMED = 20, 6
