@@ -20,6 +20,7 @@ from analysis.likelihood.fitter import Penalizable
 from analysis.response import ResponseAnalysis
 from analysis.searches.quadratic import Columns, Quadratic, as_least_squares
 from studyspec.arrays import Array, IntArray
+from studyspec.errors import DoeplanError
 from studyspec.terms import Term
 
 STRENGTHS = (0.1, 0.5, 2.5, 12.0, 60.0)  # equally likely beforehand: what a kind of term adds to its squared t ratio
@@ -32,7 +33,10 @@ def outlook(response: ResponseAnalysis) -> Fit:
         return response.fit
     fitter, verdict = response.wide_fitter, response.verdict
     data, found = fitter.data, dict.fromkeys([*blending_terms(fitter.data.runs), *verdict.real, *verdict.contested])
-    fit = fitter.fit(data.with_candidates(found).estimable())
+    try:
+        fit = fitter.fit(data.with_candidates(found).estimable())
+    except DoeplanError:  # the family has no estimate for these terms alone
+        return response.fit
     if not np.isfinite(fit.covariance).all() or not fit.covariance.any():
         return response.fit
     if doubtful := _doubtful(response, fit.model.terms):

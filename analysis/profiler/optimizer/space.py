@@ -36,7 +36,7 @@ class Space:
         """Factors that are not `active` rest at their middle, unless a constraint ties them to others."""
         weights, bounds = np.vstack([region.weights, studied.weights]), np.append(region.bounds, studied.bounds)
         scale = np.abs(weights) @ (region.high - region.low)
-        sums = (*studied.sums, *[(region.mixture, 1.0)] * bool(region.mixture.any()))
+        sums = (*studied.sums, (region.mixture, 1.0)) if region.mixture.any() else studied.sums
         low, high, listed = studied.low.copy(), studied.high.copy(), {}
         space = cls(
             region=region,

@@ -135,8 +135,9 @@ def _doubts(response: ResponseAnalysis) -> Iterator[str]:
             verb = "is" if len(possible) == 1 else "are"
             yield f"{name} also rests on {listing(possible)}, which {verb} only possible, not clear."
     if chains := [label for term in response.terms if (label := response.label(term)) != term.name]:
+        shown = [*chains[:4], "..."] if len(chains) > 4 else chains
         yield (
-            f"The runs cannot say which of these acts on {name}: {'; '.join(chains[:4])}{'; ...' * (len(chains) > 4)}. "
+            f"The runs cannot say which of these acts on {name}: {'; '.join(shown)}. "
             "The first is assumed, which may be wrong at settings that were not run. doeplan augment can settle it."
         )
     if overlooked := [response.label(term) for term in response.verdict.overlooked]:

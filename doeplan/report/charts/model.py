@@ -132,7 +132,7 @@ def effects_chart(response: ResponseAnalysis, chosen: ResponseAnalysis) -> Chart
     hint = "Coded coefficients, largest first, with 95% intervals that make no allowance for the search."
     return theme.chart(
         [bars("Clear", True, theme.BLUE), bars("Not clear", False, "#cfd6dd")],
-        hint=hint + f" At most {room} are shown." * (chosen.data.candidates.width > room + 1),
+        hint=f"{hint} At most {room} are shown." if chosen.data.candidates.width > room + 1 else hint,
         annotations=[]
         if shown
         else [{"text": "No effects in this model", "showarrow": False, "bgcolor": "white"} | middle],

@@ -60,7 +60,7 @@ def profiler_chart(view: Viewpoint, columns: Sequence[int], labelled: bool = Tru
         suffix, span = row + 1 if row else "", _span(view, response)
         top = 1 - (row * row_height(view) + ROW_GAP / 2) / height
         layout[f"yaxis{suffix}"] = theme.axis(
-            theme.with_unit(theme.shortened(response.name, 18), unit_of(response)) * labelled,
+            theme.with_unit(theme.shortened(response.name, 18), unit_of(response)) if labelled else "",
             domain=[top - (row_height(view) - ROW_GAP) / height, top],
             range=span,
             gridcolor="white",
@@ -83,7 +83,7 @@ def profiler_chart(view: Viewpoint, columns: Sequence[int], labelled: bool = Tru
         layout["xaxis"] |= {"showgrid": False, "showline": False, "tickangle": 0, "tickfont": {"size": 11}}
         layout["annotations"] = [panel.name() for panel in panels]
     hint = "Each trace moves one factor, with the others held at the marked settings. Bands are 95% confidence limits."
-    return theme.chart(traces, hint=hint * labelled, height=height + 96 * labelled, wide=True, **layout)
+    return theme.chart(traces, hint=hint if labelled else "", height=height + 96 * labelled, wide=True, **layout)
 
 
 class _Panel:
