@@ -38,9 +38,9 @@ def _pinned(space: Space, surface: Surface, aim: Aim, point: Array) -> IntArray:
     inward = np.select([point < space.low + nudges, point > space.high - nudges], [nudges, -nudges])
     ends = space.sliding[(inward[space.sliding] != 0) & ~space.tied[space.sliding]]
     if len(ends) <= MOST_AT_ENDS:
-        return ends[:0]
+        return space.sliding[:0]
     scores = aim.score(surface(point + np.diag(inward)[ends]), softness=0.01)
-    return ends[np.argsort(-scores, kind="stable")[MOST_AT_ENDS:]]
+    return np.asarray(ends[np.argsort(-scores, kind="stable")[MOST_AT_ENDS:]])
 
 
 def _slid(space: Space, surface: Surface, aim: Aim, point: Array, precision: float) -> Array:

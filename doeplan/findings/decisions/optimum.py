@@ -10,7 +10,7 @@ from analysis.candidates import unvaried
 from analysis.profiler.desirability import Goal
 from analysis.profiler.prediction import predict
 from doeplan.findings.decisions.confirmation_sheet import judging_command
-from doeplan.findings.decisions.prediction import cautions, cell, expectations, model_table, predictions_json
+from doeplan.findings.decisions.prediction import cautions, cell, curves, expectations, model_table, predictions_json
 from studyspec.sections import Section, Share, Value
 from studyspec.wording import listing, number, percent, plain, quantity
 
@@ -67,14 +67,20 @@ def json_of(optimum: "Optimum") -> dict[str, Any]:
 
 
 def free_factors(optimum: "Optimum") -> list[str]:
-    """Those that no response with a goal depends on."""
-    best = optimum.best
+    """Those that no response with a goal depends on, as far as the runs can tell."""
+    best, suspects = optimum.best, _curving(optimum)
     matters = best.search.surface.active | best.search.space.summed | (np.ptp(optimum.profile.runs.points, axis=0) == 0)
     return [
         name
         for name, used in zip(optimum.profile.factors, matters, strict=True)
-        if not used and name in optimum.settings and name not in optimum.fixed
+        if not used and name in optimum.settings and name not in optimum.fixed and name not in suspects
     ]
+
+
+def _curving(optimum: "Optimum") -> set[str]:
+    """The factors that may be behind a curvature which the models lack, whatever they did from low to high."""
+    responses = [optimum.analysis.responses[name] for name in optimum.goals]
+    return {square[0] for response in responses if curves(response) for square in response.aliasing.squares}
 
 
 def objections(optimum: "Optimum") -> Iterator[str]:
@@ -131,7 +137,7 @@ def finding(optimum: "Optimum") -> Section:
 
 
 def settings_table(optimum: "Optimum") -> Section:
-    profile, edges, free = optimum.profile, optimum.edges, free_factors(optimum)
+    profile, edges, free, curving = optimum.profile, optimum.edges, free_factors(optimum), _curving(optimum)
     rows: list[list[Value]] = []
     for column, (name, factor) in enumerate(profile.factors.items()):
         if name in optimum.noise:
@@ -144,7 +150,9 @@ def settings_table(optimum: "Optimum") -> Section:
             remarks = ["never varied"]
         else:
             remarks = [f"at its {PLACES[edges.ends[column]]} end"] if column in edges.ends else []
-            if name not in optimum.clear_factors and not factor.mixture:
+            if name in curving:
+                remarks.append("may cause the curvature")
+            elif name not in optimum.clear_factors and not factor.mixture:
                 remarks.append("its effect is only possible")
         low, high = plain(profile.studied.low[column]), plain(profile.studied.high[column])
         levels = map(factor.shown, profile.studied.levels.get(column, ()))
@@ -246,6 +254,8 @@ def next_step(optimum: "Optimum") -> Section:
         text.append(f"These settings are at the edge of the combinations of {tied} that were run.")
     if not optimum.trusted:
         text = ["Add runs with doeplan augment, or widen the ranges, before acting on these settings."]
+    elif _curving(optimum):
+        text = ["Find out which factors curve before acting on these settings: doeplan augment --model quadratic."]
     elif edges.beyond is not None:
         space = optimum.best.search.space
         out = (edges.beyond < space.low) | (edges.beyond > space.high) | np.isin(np.arange(len(names)), edges.unstudied)
@@ -269,7 +279,7 @@ def next_step(optimum: "Optimum") -> Section:
             f"Do the confirmation runs in {optimum.written['output']}, enter their results, and judge them with:"
         )
         return Section(title="Next step", text=text, code=judging_command(optimum, optimum.written["output"]))
-    if optimum.trusted:
+    if optimum.trusted and not _curving(optimum):
         text.append("Confirm the settings with a few new runs: doeplan optimize -o confirm.xlsx writes their sheet.")
     return Section(title="Next step", text=text)
 

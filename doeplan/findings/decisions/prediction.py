@@ -29,7 +29,7 @@ def expectations(profile: Profile, expected: Mapping[str, Predicted], modelled: 
     for name, own in expected.items():
         text.append(_expectation(profile, name, own, figure(own, modelled[name])))
         if figure(own, modelled[name]) != (alone := _rounded(float(modelled[name].mean[0]), own)):
-            text[-1] += f" The model alone says {alone}, which may owe something to chance."
+            text[-1] += f" Without allowing for the search, the model says {alone}."
     return text
 
 
@@ -142,11 +142,16 @@ def _doubts(response: ResponseAnalysis) -> Iterator[str]:
         )
     if overlooked := [response.label(term) for term in response.verdict.overlooked]:
         yield f"The model of {name} leaves out {listing(overlooked)}, which looks real. Add it with --force."
-    if response.aliasing.squares and response.checks.curved:
+    if curves(response):
         yield (
             f"The centre points show that {name} curves, which this model cannot follow: predictions between the "
             "corners are off, and a peak may lie inside. Add axial runs with doeplan augment."
         )
+
+
+def curves(response: ResponseAnalysis) -> bool:
+    """Whether centre points show a curvature that the runs cannot pin on any one factor."""
+    return bool(response.aliasing.squares and response.checks.curved)
 
 
 def _impossible(response: ResponseAnalysis, mean: Array, interval: Array) -> list[str]:

@@ -61,6 +61,14 @@ def test_idle_factor_edge_and_direction_are_told(analysis):
     assert set(optimum.to_dict()["responses"]) == {"Yield", "Haze"}
 
 
+def test_factor_that_may_cause_the_curvature_is_not_called_free():
+    a, b = np.array([*itertools.product([-1, 1], repeat=2)] * 3 + [(0, 0)] * 4).T
+    optimum = doeplan.optimize({"A": a, "B": b, "Y": 3 * a - 6 * b * b + np.sin(np.arange(16) ** 2) / 3}, maximize="Y")
+    text = " ".join(str(optimum).split())
+    assert optimum.to_dict()["free"] == [] and "Set A = 1 and B = 0" in text
+    assert "which factors curve" in text and "explore higher" not in text
+
+
 def test_limits_that_cannot_be_met_are_told(analysis):
     optimum = doeplan.optimize(analysis, **GOALS, low="Yield=90")
     assert optimum.to_dict()["limits_met"] is False and optimum.desirability == 0

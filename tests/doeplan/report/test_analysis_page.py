@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import doeplan
 from doeplan.api.profile import Profile
-from doeplan.report import analysis_page, live_steps
+from doeplan.report import live_steps
 from doeplan.report.charts.residuals import MOST_POINTS, Residuals
 from doeplan.report.markup import as_json, section_html
 from doeplan.report.viewpoint import Viewpoint
@@ -78,7 +78,7 @@ def test_a_refusal_of_the_optimizer_is_shown_in_place_of_settings(monkeypatch):
     def refuse(analysis):
         raise DoeplanError("No settings keep to the constraints.")
 
-    monkeypatch.setattr(analysis_page, "optimum_of", refuse)
+    monkeypatch.setattr("doeplan.api.optimize.optimum_of", refuse)
     text = text_of(with_goal(CUBE.A + NOISE).report())
     assert "No settings keep to the constraints." in text
     assert "Prediction profiler" in text
