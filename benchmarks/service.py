@@ -1,19 +1,20 @@
 """The service on loopback: 50 clients enter results at once while a design search runs.
 
 The times are on the clock, as a client sees them, and each entry is on disk before it is acknowledged.
+The clients share one thread and speak bare HTTP, so that they wait for the server rather than for each other.
 """
 
+import asyncio
 import json
 import random
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
@@ -50,8 +51,7 @@ def rows() -> Iterator[Row]:
 def _crowd(address: str, pause: float, pace: str) -> Row:
     study = f"/api/studies/{_ask(address, 'POST', '/api/studies', STUDY)['id']}"
     start = time.perf_counter()
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        outcomes = [one for own in pool.map(partial(_client, address, study, pause), range(CLIENTS)) for one in own]
+    outcomes = asyncio.run(_clients(address, study, pause))
     rate = len(outcomes) / (time.perf_counter() - start)
     stored = {run["run"]: run["Yield"] for run in _ask(address, "GET", f"{study}/runs")["runs"]}
     errors = sum(status != 200 for _, status, _ in outcomes)
@@ -63,17 +63,24 @@ def _crowd(address: str, pause: float, pace: str) -> Row:
     )
 
 
-def _client(address: str, study: str, pause: float, number: int) -> list[tuple[int, int, float]]:
-    """The run, the status and the seconds of each of its entries."""
-    rng, outcomes = random.Random(number), []
-    with closing(HTTPConnection(address, timeout=60)) as connection:
-        for run in range(number * ENTRIES + 1, (number + 1) * ENTRIES + 1):
-            time.sleep(rng.uniform(0, 2 * pause))
-            start = time.perf_counter()
-            connection.request("PATCH", f"{study}/runs/{run}", json.dumps({"Yield": run / 4}).encode())
-            with connection.getresponse() as response:
-                response.read()
-            outcomes.append((run, response.status, time.perf_counter() - start))
+async def _clients(address: str, study: str, pause: float) -> list[tuple[int, int, float]]:
+    """The run, the status and the seconds of each entry."""
+    outcomes = []
+
+    async def client(number: int) -> None:
+        rng = random.Random(number)
+        reader, writer = await asyncio.open_connection(*address.split(":"))
+        with closing(writer):
+            for run in range(number * ENTRIES + 1, (number + 1) * ENTRIES + 1):
+                await asyncio.sleep(rng.uniform(0, 2 * pause))
+                start, body = time.perf_counter(), json.dumps({"Yield": run / 4})
+                request = f"PATCH {study}/runs/{run} HTTP/1.1\r\nHost: {address}\r\nContent-Length: {len(body)}"
+                writer.write(f"{request}\r\n\r\n{body}".encode())
+                head = await reader.readuntil(b"\r\n\r\n")
+                await reader.readexactly(int(re.findall(rb"content-length: (\d+)", head)[0]))
+                outcomes.append((run, int(head.split()[1]), time.perf_counter() - start))
+
+    await asyncio.gather(*map(client, range(CLIENTS)))
     return outcomes
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -25,6 +25,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_RAW_HEADERS = Headers(HEADERS).raw
 COOKIE_SECONDS = 90 * 86_400
 DRAIN_SECONDS, IDLE_SECONDS = 5, 0.3
 
@@ -34,6 +35,14 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+async def _drain(receive: Receive) -> None:
+    """A client that is still sending would see a broken connection in place of the refusal."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(DRAIN_SECONDS):
+            while (await asyncio.wait_for(receive(), IDLE_SECONDS)).get("more_body"):
+                pass
 
 
 class Guard:
@@ -59,13 +68,10 @@ class Guard:
             nonlocal started
             if message["type"] == "http.response.start":
                 started = True
-                for name, value in HEADERS.items():
-                    MutableHeaders(scope=message).setdefault(name, value)
-                # A client that is still sending would see a broken connection in place of the refusal.
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(DRAIN_SECONDS):
-                        while unread and "expect" not in request.headers:
-                            await asyncio.wait_for(receiving(), IDLE_SECONDS)
+                own = dict(message["headers"])
+                message["headers"] = [*message["headers"], *(each for each in _RAW_HEADERS if each[0] not in own)]
+                if unread and "expect" not in request.headers:
+                    await _drain(receive)
             await send(message)
 
         try:

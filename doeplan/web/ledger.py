@@ -125,12 +125,14 @@ class Ledger:
             if cell.row not in touched:
                 touched[cell.row] = dict(self.table.get(cell.row) or dict.fromkeys(self.blank.slots))
             touched[cell.row][cell.header] = self.planned(cell) if value is None else value
-        table = {**self.table, **touched}
+        table = dict(self.table)
+        table.update(touched)
+        unplanned = [row for row in touched if row not in self.blank.table]
         own = [header for header, slot in self.blank.slots.items() if slot.role not in GROUPINGS]
-        for row, entries in touched.items():
-            if row not in self.blank.table and all(entries[header] is None for header in own):
+        for row in unplanned:
+            if all(table[row][header] is None for header in own):
                 del table[row]
-        return replace(self, table=table if table.keys() == self.table.keys() else dict(sorted(table.items())))
+        return replace(self, table=dict(sorted(table.items())) if unplanned else table)
 
     def differences(self, table: Table) -> dict[Cell, Value]:
         """The cells of `table` that are not as here."""
@@ -161,7 +163,7 @@ class Ledger:
         check_size(len(self.table))
         slots = {self.blank.slots[cell.header] for cell in edits}
         results = [slot.header for slot in slots if slot.role is Role.RESPONSE]
-        texts = [text for entries in self.table.values() for header in results if type(text := entries[header]) is str]
+        texts = [text for header in results for entries in self.table.values() if type(text := entries[header]) is str]
         if (
             any(cell.row not in self.blank.table for cell in edits)
             or any(slot.role in GROUPINGS for slot in slots)

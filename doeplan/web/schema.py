@@ -30,6 +30,11 @@ def body(schema: type[BaseModel] | dict[str, Any], media_type: str = "applicatio
     return {"requestBody": {"required": True, "content": {media_type: {"schema": described}}}}
 
 
+def query(model: type[BaseModel]) -> dict[str, Any]:
+    keys = model.model_json_schema()["properties"]
+    return {"parameters": [{"name": name, "in": "query", "schema": described} for name, described in keys.items()]}
+
+
 def components() -> dict[str, Any]:
     _, schema = models_json_schema([(model, "validation") for model in BODIES], ref_template=REFERENCE)
     return dict(schema["$defs"])

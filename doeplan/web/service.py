@@ -48,8 +48,8 @@ class Service:
         return store
 
 
-async def _service(request: Request) -> Service:
+async def service_of(request: Request) -> Service:
     return Service(request, request.app.state.store, request.app.state.scribe, request.app.state.jobs)
 
 
-Served = Annotated[Service, Depends(_service)]
+Served = Annotated[Service, Depends(service_of)]

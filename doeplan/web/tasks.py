@@ -94,7 +94,7 @@ def comparison(study: Study, options: Options, *, progress: Progress) -> Answer:
 
 
 def reading(moment: Moment, *, progress: Progress) -> Answer:
-    return Answer.json(Reading(moment.ledger.sheet).to_dict() | {"revision": moment.revision})
+    return Answer.json(Reading(moment.ledger.sheet).to_dict())
 
 
 def summary_of(ledger: Ledger) -> list[Section]:

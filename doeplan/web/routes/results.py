@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from doeplan.api.sheets import Upload
@@ -15,7 +15,7 @@ from doeplan.web.entry import edits_for_run, read_entry, slot_named
 from doeplan.web.ledger import Cell, Row
 from doeplan.web.merging import Kind, Merge
 from doeplan.web.responses import response_of
-from doeplan.web.service import Served
+from doeplan.web.service import Served, service_of
 from doeplan.web.store import Store, conflict
 from doeplan.web.views import history_of
 
@@ -28,15 +28,17 @@ async def read_the_runs(service: Served, id: str) -> Response:
     return await service.look_up("Reading the runs", "sheet", tasks.reading, await service.moment(id))
 
 
-@router.patch("/runs/{run}", openapi_extra=schema.ENTRIES)
-async def record_one_run(service: Served, id: str, run: int, choices: Annotated[EntryChoices, Query()]) -> Response:
+@router.patch("/runs/{run}", openapi_extra=schema.ENTRIES | schema.query(EntryChoices))
+async def record_one_run(request: Request, id: str, run: int) -> Response:
     """Records all that is given, or nothing. The answer comes once it is on disk."""
-    given, row = await read_json(service.request), Row(run, choices.repeat)
+    # Not declared as parameters: FastAPI would spend as long on these two as on all the rest of an entry.
+    service, choices = await service_of(request), parsed(EntryChoices, dict(request.query_params))
+    given, row = await read_json(request), Row(run, choices.repeat)
 
     def record() -> dict[str, Any]:
         edits = edits_for_run(service.store.ledger(id), row, given)
         ledger = service.store.record(id, edits, choices.source, choices.revision)
-        return {"run": run, "repeat": row.repeat, "entries": ledger.table.get(row), "revision": ledger.revision}
+        return {**row._asdict(), "entries": ledger.table.get(row), "revision": ledger.revision}
 
     return response_of(Answer.json(await service.scribe.write(record)))
 
