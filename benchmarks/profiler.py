@@ -11,6 +11,7 @@ import doeplan
 from analysis.fit import Fit
 from analysis.profiler.desirability import overall
 from analysis.profiler.importance import importance
+from analysis.profiler.importance.sampled import GOAL
 from analysis.profiler.prediction import mean_at
 from benchmarks.measure import Row, timed
 from doeplan.api.optimize import optimum_of
@@ -58,16 +59,20 @@ def _analysis(
 
 
 def _importance(job: str, analysis: doeplan.Analysis) -> Row:
-    """The peer gets the fewest points that bring it within 0.01 of a long run of its own."""
+    """The peer gets the fewest points that reach our own goal for the standard error; finding them is not timed."""
     response = analysis.responses["Y0"]
     seconds, found = timed(lambda: importance(response.fit, response.data.runs))
     truth = _sobol(response.fit, 2**16 if len(found) < 20 else 2**13)
     error = np.abs(np.array([[share.main, share.total] for share in found.values()]).T - truth).max()
-    count = next(2**power for power in range(6, 18) if np.abs(_sobol(response.fit, 2**power, 1) - truth).max() < 0.01)
+    count = next(2**power for power in range(6, 18) if _std_error(response.fit, 2**power) <= GOAL)
     peer_seconds, theirs = timed(partial(_sobol, response.fit, count, 1))
     ours = "exact" if response.distribution == "normal" else f"largest error {error:.4f}"
     quality = f"{ours} against {np.abs(theirs - truth).max():.4f}"
     return Row(job=job, seconds=seconds, peer="scipy sobol_indices", peer_seconds=peer_seconds, quality=quality)
+
+
+def _std_error(fit: Fit, count: int) -> float:
+    return float(np.std([_sobol(fit, count, seed) for seed in range(1, 9)], axis=0, ddof=1).max())
 
 
 def _sobol(fit: Fit, count: int, seed: int = 0) -> Array:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from analysis.profiler.importance import importance
+from analysis.profiler.importance import importance, importance_hint
 from studyspec.errors import DoeplanError
 
 CODED = {"low": -1, "high": 1}
@@ -124,3 +124,11 @@ def test_main_shares_never_pass_the_totals_or_the_whole(indices, weights):
     main, total = indices(CUBE, "quadratic", lambda a, b, c: np.dot(weights, [a, b, a * b, b * c, c * c]))
     assert all(0 <= alone <= whole + 1e-12 <= 1 + 2e-12 for alone, whole in zip(main, total, strict=True))
     assert sum(main) <= 1 + 1e-12 <= sum(total) + 2e-12
+
+
+def test_indices_that_the_sampling_could_not_settle_are_called_rough(fitted, monkeypatch):
+    study = {"factors": {name: {"low": -1, "high": 1} for name in "ABCDEF"}}
+    runs, fits = fitted(study, "main", "lognormal", Y=lambda *settings: np.exp(3 * sum(settings)))
+    assert "rough" not in importance_hint(importance(fits["Y"], runs), "uniform")
+    monkeypatch.setattr("analysis.profiler.importance.sampled.MOST_POINTS", 1)
+    assert "These are rough" in importance_hint(importance(fits["Y"], runs), "uniform")

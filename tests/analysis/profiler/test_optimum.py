@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import linprog, minimize
 
 from analysis.profiler.optimizer.optimum import best_settings
 from analysis.profiler.studied import studied_region
@@ -183,3 +184,28 @@ def test_saturated_link_still_finds_the_lowest_point(fitted):
     runs, fits = fitted(study, "quadratic", "lognormal", Y=lambda a, b: np.exp(9 * (a - 0.3) ** 2 + 9 * b * b))
     best = best_settings(fits, runs.study.responses, runs, studied_region(runs, True), {})
     assert best.point.tolist() == [0.3, 0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_local_search_from_many_starts_finds_a_higher_hill(solve, seed):
+    rng, names = np.random.default_rng(seed), list("ABCDEFGH")
+    curves, slopes = rng.normal(0, 0.15, (2, 8, 8)), rng.normal(0, 0.3, (2, 8))
+
+    def truths(points):
+        return np.einsum("ni,kij,nj->kn", points, curves, points) + slopes @ points.T
+
+    goals = {"Y": MOST | {"low": -4, "high": 6}, "Z": {"goal": "target", "target": 0.5, "low": -2, "high": 4}}
+    both = {key: lambda *x, row=row: truths(np.array(x).T)[row] for row, key in enumerate(goals)}
+    reached = derringer_suich(truths(solve(dict.fromkeys(names, CODED), goals, **both).point[None]))[0]
+    on_target = {"type": "eq", "fun": lambda x: truths(x[None])[1] - 0.5}
+    for start in rng.uniform(-1, 1, (25, 8)):
+        top = minimize(lambda x: -truths(x[None])[0, 0], start, bounds=[(-1, 1)] * 8, constraints=on_target).x
+        assert reached >= derringer_suich(truths(top[None]))[0] - 2e-3
+
+
+def test_a_compromise_among_sixty_factors_matches_the_linear_programme(solve):
+    first, second = np.random.default_rng(0).normal(size=(2, 60))
+    goals = {"Y": MOST | {"low": 0}, "Z": {"goal": "target", "target": 20, "low": 19, "high": 21}}
+    factors = {f"X{place}": CODED for place in range(60)}
+    best = solve(factors, goals, "main", Y=lambda *x: first @ x, Z=lambda *x: second @ x)
+    assert first @ best.point == pytest.approx(-linprog(-first, None, None, [second], [20], (-1, 1)).fun, rel=2e-3)
