@@ -211,6 +211,12 @@ def test_blocks_and_whole_plots_follow_the_sheet_and_else_the_plan(make_lab, mak
     assert (sheet.runs.records(), places(sheet.problems)) == (lab.truth, ["Runs!B9"])
 
 
+def test_planned_whole_plots_can_be_made_blocks(make_lab, make_plan):
+    lab = make_lab(make_plan(whole_plot=Grouping.numbered(np.repeat([0, 1, 2, 3], 2))))
+    runs = lab.read(block="Whole plot").runs
+    assert (runs.whole_plot, runs.blocks["Whole plot"].labels) == (None, ("1", "2", "3", "4"))
+
+
 def test_added_columns_can_be_given_roles(lab):
     for row, values in enumerate([("Operator", "Gloss"), *[("Kim", 1), ("Lee", 2)] * 4], 1):
         lab.tab.cell(row, 8, values[0]), lab.tab.cell(row, 9, values[1])

@@ -22,7 +22,7 @@ from worksheets.matching import MOST_LISTED, UNPLANNED, departures, not_done, pl
 from worksheets.reading.columns import ColumnReader, Settings
 from worksheets.reading.structure import measured_factors, plots_within_blocks, with_mixture
 from worksheets.roles import LOG_SD, Part, Request
-from worksheets.slots import Role
+from worksheets.slots import WHOLE_PLOT, Role
 from worksheets.tables import Column, Table
 
 
@@ -165,17 +165,21 @@ class Assembly:
             responses[name], found[name] = spec, results
         return responses, found
 
+    def _is_recast(self, name: str) -> bool:
+        """Whether an option gave the plan's column of that name another role."""
+        return any(part.name == name and not part.known and part.role is not Role.UNUSED for part in self.parts)
+
     def _blocks(self) -> dict[str, Grouping]:
         planned = self.planned.blocks if self.planned else {}
         parts = {part.name: part for part in self._of(Role.BLOCK)}
-        recast = {part.name for part in self.parts if part.role is not Role.BLOCK and part.role is not Role.UNUSED}
-        names = [name for name in dict.fromkeys([*planned, *parts]) if name in parts or name not in recast]
+        names = [name for name in dict.fromkeys([*planned, *parts]) if name in parts or not self._is_recast(name)]
         groupings = {name: self._grouping(parts.get(name), planned.get(name), name) for name in names}
         return {name: grouping for name, grouping in groupings.items() if grouping}
 
     def _whole_plot(self) -> Grouping | None:
         part = next(iter(self._of(Role.WHOLE_PLOT)), None)
-        planned = self.planned.whole_plot if self.planned and (part is None or part.known) else None
+        as_planned = part.known if part else not self._is_recast(WHOLE_PLOT)
+        planned = self.planned.whole_plot if self.planned and as_planned else None
         return self._grouping(part, planned, "whole plot") if part or planned else None
 
     def _grouping(self, part: Part | None, planned: Grouping | None, noun: str) -> Grouping | None:

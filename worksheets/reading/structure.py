@@ -46,9 +46,10 @@ def _adding_up(factors: dict[str, Factor], points: Array, total: float) -> list[
 def measured_factors(factors: dict[str, Factor], points: Array) -> list[Problem]:
     """In a designed table, a last column with many more values than the others is probably one more response."""
     sample = points[:ROWS_SAMPLED]
-    many = [len(np.unique(column)) > max(MOST_PLANNED, len(sample) / 2) for column in sample.T]
-    names = [name for name in compress(factors, many) if not (factors[name].categorical or factors[name].mixture)]
-    if not names or len(names) == len(factors) or names != list(factors)[-len(names) :]:
+    counts = {name: len(np.unique(column)) for name, column in zip(factors, sample.T, strict=True)}
+    names = [name for name, factor in factors.items() if counts[name] > MOST_PLANNED and not factor.categorical]
+    are_last = 0 < len(names) < len(factors) and names == list(factors)[-len(names) :]
+    if not are_last or any(2 * counts[name] <= len(sample) or factors[name].mixture for name in names):
         return []
     mend = "If it is a result, name it with --response too, or name the factors with --factor."
     return [Problem(None, f"{name} is taken for a factor, but looks measured, not set. {mend}") for name in names]
