@@ -130,6 +130,7 @@ class CellEntry(Spec):
 
 class CellEntries(Sourced):
     revision: Count = Field(description="Nothing entered after this revision is replaced.")
+    download: Label | None = Field(None, description="From the preview of the workbook that the cells come from.")
     cells: list[CellEntry]
 
 

@@ -1,7 +1,8 @@
 """An uploaded sheet against the study: whether it belongs there, and what it would change.
 
 A downloaded workbook is stamped with the study's revision, so each cell can be compared three ways: as it was
-downloaded, as the sheet has it, and as the study has it now.
+downloaded, as the sheet has it, and as the study has it now. Each download has a mark of its own too, so that a
+workbook can correct what it brought earlier.
 """
 
 from collections import Counter, defaultdict
@@ -14,7 +15,7 @@ from typing import Any, Literal
 import numpy as np
 
 from doeplan.api.sheets import MARKS, Upload
-from doeplan.web.ledger import GROUPINGS, Cell, Entries, Ledger, Row, check_size, table_of
+from doeplan.web.ledger import GROUPINGS, Cell, Entries, Ledger, Row, Table, check_size, table_of
 from doeplan.web.refusals import Refusal
 from doeplan.web.store import Change, Store, cell_json
 from studyspec.errors import DoeplanError, Problem
@@ -58,6 +59,7 @@ class Merge:
     revision: int  # of the study that the sheet was compared with
     differences: Sequence[Difference]
     problems: Sequence[Problem]
+    download: str | None
 
 
 def stamp_of(store: Store, ledger: Ledger) -> dict[str, Any]:
@@ -74,6 +76,8 @@ def merge(store: Store, now: Ledger, upload: Upload, tab: str | None = None, dec
     with suppress(UnusableRecord):
         record = read_record(book)
     base = _base(store, now, record, upload.name)
+    mark = (record.stamp or {}).get("download") if record else None
+    download = mark if isinstance(mark, str) else None
     request = Request(tab=tab, decimal=MARKS.get(decimal or ""))
     read = read_book(book, request, None if record else now.plan.study, base.plan.runs)
     check_size(len(read.runs))
@@ -81,17 +85,14 @@ def merge(store: Store, now: Ledger, upload: Upload, tab: str | None = None, dec
         _refuse_other_settings(now, read.runs, upload.name)
     table = _paired(base, table_of(read.runs), _headers_present(base, read.parts, upload.name))
     _complete_added_rows(base, now, table, upload.name)
-    history = defaultdict(list)
-    for change in store.changes(now.id, until=now.revision):
-        history[change.cell].append(change)
-    differences = [
-        Difference(_kind(base, now, cell, value, past), cell, now.value(cell), value, past[-1] if past else None)
-        for cell, value in now.differences(table).items()
-        for past in [history[cell]]
-    ]
+    differences = list(_differences(base, now, table, store.changes(now.id, until=now.revision), download))
     unused = [part.column.header for part in read.parts if part.role is Role.UNUSED and part.column.filled.any()]
-    remarks = [Problem(None, f"These columns are not in the study, and are not taken in: {listing(unused)}.")]
-    return Merge(now.revision, differences, [*remarks * any(unused), *read.problems])
+    problems = list(read.problems)
+    if any(unused):
+        problems.insert(
+            0, Problem(None, f"These columns are not in the study, and are not taken in: {listing(unused)}.")
+        )
+    return Merge(now.revision, differences, problems, download)
 
 
 def _base(store: Store, now: Ledger, record: Record | None, name: str) -> Ledger:
@@ -104,7 +105,7 @@ def _base(store: Store, now: Ledger, record: Record | None, name: str) -> Ledger
         raise _foreign(f'{name} belongs to {other}, not to this "{now.name}".')
     if type(revision := stamp.get("revision")) is int and 0 < revision <= now.revision:
         then = store.ledger(now.id, revision)
-        if then.revision == revision and stamp_of(store, then) == stamp:
+        if then.revision == revision and stamp_of(store, then).items() <= stamp.items():
             return then
     return Ledger.empty(now.id, blank)
 
@@ -173,6 +174,31 @@ def _complete_added_rows(base: Ledger, now: Ledger, table: dict[Row, dict[str, V
         like = now.table.get(row) or now.table.get(Row(row.run)) or now.table[next(iter(base.blank.table))]
         for slot in now.blank.of_role(*GROUPINGS):
             table[row].setdefault(slot.header, like[slot.header])
+
+
+def _differences(
+    base: Ledger, now: Ledger, table: Table, changes: Sequence[Change], download: str | None
+) -> Iterator[Difference]:
+    history = defaultdict(list)
+    for change in changes:
+        history[change.cell].append(change)
+    is_sequel = download is not None and _carries_on(table, [each for each in changes if each.download == download])
+    for cell, value in now.differences(table).items():
+        past = history[cell]
+        kind, last = _kind(base, now, cell, value, past), past[-1] if past else None
+        if kind == "conflict" and is_sequel and last and last.download == download:
+            kind = "changed"
+        yield Difference(kind, cell, now.value(cell), value, last)
+
+
+def _carries_on(table: Table, brought: Sequence[Change]) -> bool:
+    """Whether a sheet is a later state of the one that `brought` these changes, rather than a colleague's copy.
+
+    A copy that was filled in apart agrees with few of them.
+    """
+    latest = {change.cell: change.new for change in brought}
+    altered = sum(table.get(cell.row, {}).get(cell.header) != value for cell, value in latest.items())
+    return altered <= max(1, len(latest) / 2)
 
 
 def _kind(base: Ledger, now: Ledger, cell: Cell, value: Value, past: Sequence[Change]) -> Kind:

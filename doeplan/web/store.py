@@ -18,33 +18,13 @@ from typing import Any, NamedTuple
 
 from doeplan.web.ledger import BlankSheet, Cell, Edits, Ledger, Row
 from doeplan.web.refusals import Refusal
+from doeplan.web.upgrades import SCHEMA_VERSION, UPGRADES
 from studyspec.errors import DoeplanError
 from studyspec.sections import Value
 from studyspec.wording import listing
 from worksheets.record import plan_from_record, plan_to_record
 
 FILE_NAME = "doeplan.sqlite3"
-SCHEMA_VERSION = 1
-SCHEMA = """
-CREATE TABLE studies (
-    id TEXT PRIMARY KEY, origin TEXT, confirms TEXT REFERENCES studies,
-    choices TEXT NOT NULL, archived INTEGER NOT NULL DEFAULT 0
-);
-CREATE TABLE events (
-    revision INTEGER PRIMARY KEY AUTOINCREMENT, study TEXT NOT NULL REFERENCES studies,
-    time TEXT NOT NULL, source TEXT NOT NULL, undoes INTEGER REFERENCES events
-);
-CREATE TABLE plans (
-    study TEXT NOT NULL REFERENCES studies, revision INTEGER NOT NULL REFERENCES events,
-    identity TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (study, revision)
-);
-CREATE TABLE changes (
-    id INTEGER PRIMARY KEY, revision INTEGER NOT NULL REFERENCES events,
-    run INTEGER NOT NULL, repeat INTEGER NOT NULL, header TEXT NOT NULL, old, new
-);
-CREATE INDEX events_by_study ON events (study, revision);
-CREATE INDEX changes_by_revision ON changes (revision)
-"""
 LATEST = 2**63 - 1
 MOST_REMEMBERED = 200  # studies
 
@@ -58,6 +38,7 @@ class Change(NamedTuple):
     time: str
     source: str
     undoes: int | None
+    download: str | None  # of the uploaded workbook that made it
 
     def to_dict(self) -> dict[str, Any]:
         return {"change": self.id, **cell_json(self.cell), "old": self.old, "new": self.new}
@@ -109,8 +90,9 @@ class Store:
             for setting in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "foreign_keys = ON"):
                 store._db.execute(f"PRAGMA {setting}")
             with store._writing():
-                for statement in [] if store._one("PRAGMA user_version") else SCHEMA.split(";"):
-                    store._db.execute(statement)
+                for upgrade in UPGRADES[store._one("PRAGMA user_version") :]:
+                    for statement in upgrade.split(";"):
+                        store._db.execute(statement)
                 store._db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
         except (OSError, sqlite3.Error) as error:
             reason = getattr(error, "strerror", None) or error
@@ -170,7 +152,7 @@ class Store:
     def changes(self, study: str, after: int = 0, until: int = LATEST) -> list[Change]:
         """The earliest first."""
         rows = self._all(
-            "SELECT id, revision, run, repeat, header, old, new, time, source, undoes "
+            "SELECT id, revision, run, repeat, header, old, new, time, source, undoes, download "
             "FROM events JOIN changes USING (revision) WHERE study = ? AND revision > ? AND revision <= ? "
             "ORDER BY revision, id",
             *(study, after, until),
@@ -202,7 +184,14 @@ class Store:
                 self._log(now, edits, source)
 
     def record(
-        self, study: str, edits: Edits, source: str, seen: int | None = None, undoes: int | None = None
+        self,
+        study: str,
+        edits: Edits,
+        source: str,
+        seen: int | None = None,
+        *,
+        undoes: int | None = None,
+        download: str | None = None,
     ) -> Ledger:
         """Makes all the edits or none, and returns once they are on disk.
 
@@ -218,7 +207,7 @@ class Store:
                 if seen is not None:
                     self._refuse_clashes(before, made, seen)
                 after.check(made)
-                revision = self._log(before, made, source, undoes)
+                revision = self._log(before, made, source, undoes, download)
             return self._remember(replace(after, revision=revision))
 
     def together(self, entries: Sequence[Callable[[], Any]]) -> list[Any]:
@@ -239,7 +228,7 @@ class Store:
         changes = [change for change in self.changes(study, revision - 1, revision) if only in (None, change.id)]
         if not changes:
             raise Refusal(HTTPStatus.NOT_FOUND, "There is no such change to undo. See the study's history.")
-        return self.record(study, {change.cell: change.old for change in changes}, source, revision, revision)
+        return self.record(study, {change.cell: change.old for change in changes}, source, revision, undoes=revision)
 
     def archive(self, study: str, archived: bool) -> None:
         self.about(study)
@@ -281,10 +270,12 @@ class Store:
             del self._latest[next(iter(self._latest))]
         return ledger
 
-    def _log(self, before: Ledger, edits: Edits, source: str, undoes: int | None = None) -> int:
+    def _log(
+        self, before: Ledger, edits: Edits, source: str, undoes: int | None = None, download: str | None = None
+    ) -> int:
         time = datetime.now(UTC).isoformat(timespec="milliseconds")
-        query = "INSERT INTO events (study, time, source, undoes) VALUES (?, ?, ?, ?)"
-        revision = self._db.execute(query, (before.id, time, source, undoes)).lastrowid or 0
+        query = "INSERT INTO events (study, time, source, undoes, download) VALUES (?, ?, ?, ?, ?)"
+        revision = self._db.execute(query, (before.id, time, source, undoes, download)).lastrowid or 0
         self._db.executemany(
             "INSERT INTO changes (revision, run, repeat, header, old, new) VALUES (?, ?, ?, ?, ?, ?)",
             [(revision, *cell.row, cell.header, before.value(cell), new) for cell, new in edits.items()],

@@ -1,5 +1,6 @@
 """What the workers do for the HTTP API. Each task calls the Python API; none writes to the database."""
 
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -107,7 +108,8 @@ def run_sheet(moment: Moment, as_csv: bool, *, progress: Progress) -> Answer:
     ledger = moment.ledger
     if as_csv:
         return Answer.file(csv_bytes(replace(ledger.plan, runs=ledger.sheet.runs)), "text/csv", ledger.name, ".csv")
-    content = workbook_bytes(ledger.plan, summary_of(ledger), stamp_of(moment.store, ledger), actual=ledger.sheet.runs)
+    stamp = stamp_of(moment.store, ledger) | {"download": secrets.token_hex(8)}
+    content = workbook_bytes(ledger.plan, summary_of(ledger), stamp, actual=ledger.sheet.runs)
     return Answer.file(content, XLSX, ledger.name, ".xlsx")
 
 

@@ -53,16 +53,18 @@ async def record_cells(service: Served, id: str) -> dict[str, Any]:
         for cell in given.cells:
             slot = slot_named(ledger, cell.column)
             edits[Cell(Row(cell.run, cell.repeat), slot.header)] = read_entry(ledger, slot, cell.value)
-        return {"revision": service.store.record(id, edits, given.source, given.revision).revision}
+        return {
+            "revision": service.store.record(id, edits, given.source, given.revision, download=given.download).revision
+        }
 
     return await run_in_threadpool(record)
 
 
 @router.get("/sheet")
 async def download_the_sheet(service: Served, id: str, format: Literal["xlsx", "csv"] = "xlsx") -> Response:
-    """The workbook, with the results so far."""
+    """The workbook, with the results so far. No two downloads are the same: each bears a mark."""
     moment = await service.moment(id)
-    return await service.look_up("Writing the workbook", "sheet", tasks.run_sheet, moment, format == "csv")
+    return await service.work("Writing the workbook", "sheet", tasks.run_sheet, moment, format == "csv")
 
 
 @router.put("/sheet", openapi_extra=schema.FILE)
@@ -89,10 +91,13 @@ def _take_in(store: Store, study: str, choices: UploadChoices, merge: Merge) -> 
                 conflicts, revision, "Upload it on the study's page to choose, or add ?conflicts=keep or replace."
             )
         edits = {difference.cell: difference.sheet for difference in taken}
-        revision = store.record(study, edits, f"Upload: {choices.name}", merge.revision).revision
+        revision = store.record(
+            study, edits, f"Upload: {choices.name}", merge.revision, download=merge.download
+        ).revision
     return Answer.json(
         {
             "revision": revision,
+            "download": merge.download,
             "taken": [difference.to_dict() for difference in taken],
             "kept": [difference.to_dict() for difference in merge.differences if not wanted[difference.kind]],
             "problems": [{"cell": problem.place, "message": problem.message} for problem in merge.problems],

@@ -40,7 +40,7 @@ onFile(async (file, how) => {
   const count = () => Object.assign(save, { textContent: `Save ${counted(picked.size, "change")}`, disabled: !picked.size });
   save.onclick = () => {
     const cells = [...picked].map(({ run, repeat, column, yours }) => ({ run, repeat, column, value: yours }));
-    request("PATCH", `${api}/runs`, { cells, revision: found.revision, source: `Upload: ${how.name}`.slice(0, 200) }).then(
+    request("PATCH", `${api}/runs`, { cells, revision: found.revision, download: found.download, source: `Upload: ${how.name}`.slice(0, 200) }).then(
       () => (location.href = location.pathname.replace(/\/upload$/, "")),
       (error) => showRefusal($("#status"), error),
     );

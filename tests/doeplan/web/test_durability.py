@@ -115,7 +115,7 @@ def test_a_database_of_schema_1_is_read(tmp_path, study_with):
 
 def test_a_later_schema_is_refused_and_left_alone(tmp_path):
     with closing(sqlite3.connect(path := tmp_path / "doeplan.sqlite3")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
     before = path.read_bytes()
     with pytest.raises(doeplan.DoeplanError, match="later release"):
         doeplan.serve(port=0, data=tmp_path, wait=False)

@@ -1,7 +1,9 @@
 """The whole loop in a browser, as a newcomer would go through it."""
 
+import random
 import shutil
 import tomllib
+from functools import partial
 
 import pytest
 
@@ -66,28 +68,80 @@ def expect_the_best_settings(page):
     expect(page.locator(".settings dd")).to_have_text(["180", "2"])
 
 
-def test_from_the_empty_form_to_settings_through_excel(page, workbook):
-    plan_from_the_empty_form(page)
-    with page.expect_download() as download:
-        press(page, "Download the workbook")
-    assert download.value.suggested_filename == "Oven trial.xlsx"
-    sheet = workbook(download.value.path().read_bytes())
-    for row in sheet.rows():
-        sheet.enter(row["Run"], Yield=true_yield(row["Run"], row["Temperature"], row["Time"]))
-    press(page, "Upload")
-    page.set_input_files("#file", {"name": "filled.xlsx", "mimeType": "", "buffer": sheet.saved()})
-    press(page, f"Save {len(sheet.rows())} changes")
+RANGES = {"Heat": (140, 180), "Time": (20, 60), "Catalyst": (1, 3), "Stir": (100, 300), "Feed": (5, 15)}
+RANGES |= {"Pressure": (1, 4), "pH": (5, 8), "Water": (0, 2), "Purge": (10, 30)}
+
+
+def synthesis(run, noise=lambda sd: 0):
+    """A simulated process, in which three of the nine factors matter."""
+    heat, time, catalyst = (run["Heat"] - 160) / 20, (run["Time"] - 40) / 20, run["Catalyst"] - 2
+    return {
+        "Yield": 78 + 6 * heat + 4 * time + 3 * catalyst - 3 * heat * time - 5 * heat**2 - 3 * time**2 + noise(1),
+        "Impurity": 4 + 1.2 * heat + 0.8 * catalyst + 0.6 * heat * catalyst + noise(0.2),
+    }
+
+
+def describe_the_synthesis(page):
+    page.goto("/")
+    press(page, "New study")
+    page.get_by_label("Name of the study").fill("Synthesis")
+    factors, responses = page.locator("#factors .row"), page.locator("#responses .row")
+    for row, (name, ends) in enumerate(RANGES.items()):
+        if row == factors.count():
+            page.locator("[data-add=factors]").click()
+        for key, text in zip(("name", "low", "high"), (name, *ends), strict=True):
+            factors.nth(row).locator(f"[name={key}]").fill(str(text))
+    page.locator("[data-add=responses]").click()
+    for row, (name, limit, value) in enumerate([("Yield", "Lowest", "70"), ("Impurity", "Highest", "5")]):
+        responses.nth(row).get_by_label("Response", exact=True).fill(name)
+        responses.nth(row).get_by_text("More", exact=True).click()
+        responses.nth(row).get_by_label(f"{limit} acceptable").fill(value)
+    responses.last.get_by_label("Goal").select_option("minimize")
+    page.get_by_text("More options").click()
+    page.get_by_label("Type of design").select_option("fractional")
+    for key, text in {"seed": "3", "resolution": "4", "center_points": "4"}.items():
+        page.locator(f"[name={key}]").fill(text)
+
+
+def test_from_the_empty_form_to_confirmed_settings_through_excel(page, workbook):
+    noise = partial(random.Random(1).gauss, 0)
+
+    def do_the_runs(file_name):
+        with page.expect_download() as download:
+            press(page, "Download the workbook")
+        assert download.value.suggested_filename == file_name
+        sheet = workbook(download.value.path().read_bytes())
+        waiting = [row for row in sheet.rows() if row["Yield"] is None]
+        for row in waiting:
+            sheet.enter(row["Run"], **{name: round(value, 2) for name, value in synthesis(row, noise).items()})
+        press(page, "Upload")
+        page.set_input_files("#file", {"name": file_name, "mimeType": "", "buffer": sheet.saved()})
+        press(page, f"Save {2 * len(waiting)} changes")
+        return waiting
+
+    describe_the_synthesis(page)
+    press(page, "Plan without comparing")
+    do_the_runs("Synthesis.xlsx")
     press(page, "Read the report")
-    expect(page.frame_locator("#report").locator("#finding")).to_contain_text("Temperature = 180")
+    expect(page.frame_locator("#report").locator("#finding")).to_contain_text("Add runs page")
+    press(page, "Add runs")
+    press(page, "Propose runs")
+    page.locator("#add").click()
+    expect(page.locator(".meter")).to_contain_text("36 of")
+    do_the_runs("Synthesis.xlsx")
+    press(page, "Read the report")
     page.get_by_label("Leave out runs").fill("1")
     press(page, "Update")
-    expect_the_best_settings(page)
+    press(page, "Best settings")
     expect(page.locator("#in-force")).to_contain_text("leaving out run 1")
-    press(page, "Add runs")
-    page.get_by_label("How many runs?").fill("4")
-    press(page, "Propose runs")
-    press(page, "Add 4 runs to the study")
-    expect(page.locator(".meter")).to_contain_text(f"of {len(sheet.rows()) + 4} runs")
+    press(page, "Plan confirmation runs")
+    truth = synthesis(do_the_runs("Synthesis confirmation.xlsx")[0])
+    assert truth["Yield"] > 74
+    assert truth["Impurity"] < 4
+    page.wait_for_url(lambda url: "upload" not in url)
+    press(page, "Verdict")
+    expect(page.locator("#verdict")).to_contain_text("Yield is confirmed")
+    expect(page.locator("#verdict")).to_contain_text("Impurity is confirmed")
 
 
 def test_from_the_empty_form_to_settings_through_the_bench(page):

@@ -53,6 +53,27 @@ def test_a_sheet_uploaded_again_brings_back_nothing_that_was_corrected(study):
     assert study.column()[:3] == [11, None, 30]
 
 
+def test_a_workbook_corrects_what_it_brought_but_nothing_of_others(study):
+    other, sheet = study.download(), study.download().enter(1, Yield=10).enter(2, Yield=20).enter(3, Yield=30)
+    first = sheet.saved()
+    study.upload(first).raise_for_status()
+    assert kinds(study.upload(sheet.enter(1, Yield=11)), "taken") == [(1, "changed")]
+    assert study.get("/history")["events"][0]["changes"][0].items() >= {"old": 10, "new": 11}.items()
+    assert kinds(study.upload(first), "kept") == [(1, "outdated")]
+    assert study.upload(other.enter(1, Yield=12).enter(2, Yield=20).enter(3, Yield=30)).status_code == 409
+    study.enter(2, Yield=21)
+    assert study.upload(sheet.enter(2, Yield=22)).status_code == 409
+    assert study.column()[:3] == [11, 21, 30]
+
+
+def test_copies_of_one_download_that_were_filled_in_apart_conflict(study, workbook):
+    blank = study.download().saved()
+    study.upload(workbook(blank).enter(1, Yield=10).enter(2, Yield=20)).raise_for_status()
+    assert study.upload(workbook(blank).enter(2, Yield=21).enter(3, Yield=30)).status_code == 409
+    assert study.upload(workbook(blank).enter(1, Yield=11).enter(2, Yield=21)).status_code == 409
+    assert study.column()[:3] == [10, 20, None]
+
+
 def test_an_upload_that_was_undone_can_be_made_again(study):
     sheet = study.download().enter(1, Yield=10)
     study.send("POST", "/undo", json={"revision": study.upload(sheet).json()["revision"]})
