@@ -19,4 +19,4 @@ def load_app() -> typer.Typer:
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on matrices this small, its threads cost more than they save
     prepare_console()
-    load_app()(prog_name="doeplan")
+    load_app()(prog_name="doeplan", windows_expand_args=False)  # "A*B" is a term, not a pattern of file names
