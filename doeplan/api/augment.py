@@ -56,10 +56,13 @@ class Augmented(Design):
         gains = gain_sections(self.before, self.quality)
         return [plan_section(self.plan), *gains, *alias_sections(self.quality)]
 
-    def sections(self) -> list[Section]:
+    def new_section(self) -> Section:
         new = replace(self.plan.runs.take(np.arange(self._n_old, len(self.plan.runs))), results={})
+        return replace(runs_section(new), title="New runs")
+
+    def sections(self) -> list[Section]:
         steps = replace(super().sections()[-1], text=[*super().sections()[-1].text, *self._left_behind])
-        return [*self.summary(), replace(runs_section(new), title="New runs"), *self.source.sections(), steps]
+        return [*self.summary(), self.new_section(), *self.source.sections(), steps]
 
     @cached_property
     def _left_behind(self) -> list[str]:

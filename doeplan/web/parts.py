@@ -5,8 +5,8 @@ from dataclasses import replace
 from doeplan.api.compare import compare
 from doeplan.api.predict import predict
 from doeplan.api.read import Reading
-from doeplan.findings.decisions.optimum import free_factors, sections_of
-from doeplan.findings.planning.comparison import TABLE_TITLE
+from doeplan.findings.decisions.optimum import CAUTIONS_TITLE, STEP_TITLE, free_factors, sections_of
+from doeplan.findings.planning.comparison import POWER_TITLE, TABLE_TITLE
 from doeplan.web.answers import Answer
 from doeplan.web.rendering import render
 from doeplan.web.tasks import Moment, Options, augmented, best, model_options, summary_of
@@ -22,7 +22,7 @@ def comparison(study: Study, options: Options, *, progress: Progress) -> Answer:
         "parts/comparison.html",
         found=data,
         table=next(section for section in sections if section.title == TABLE_TITLE),
-        power=[section for section in sections if section.title.startswith("Runs for")],
+        power=[section for section in sections if section.title.startswith(POWER_TITLE)],
         figures=found.figures(),
         shown=shown,
     )
@@ -47,7 +47,17 @@ def design(moment: Moment, *, progress: Progress) -> Answer:
 def optimum(moment: Moment, options: Options, *, progress: Progress) -> Answer:
     found = best(moment, options, progress)
     sections, free = sections_of(found), free_factors(found)
-    html = render("parts/optimum.html", optimum=found, sections=sections, free=free, figures=found.figures())
+    clear = {*found.clear_factors, *found.fixed}
+    doubtful = [name for name, factor in found.profile.factors.items() if name not in clear and not factor.mixture]
+    html = render(
+        "parts/optimum.html",
+        optimum=found,
+        sections=sections,
+        free=free,
+        doubtful=doubtful,
+        leading={CAUTIONS_TITLE: "notice", STEP_TITLE: "spaced"},
+        figures=found.figures(),
+    )
     return Answer.json({"html": html, "trusted": found.trusted})
 
 
@@ -59,7 +69,6 @@ def verdict(parent: Moment, moment: Moment, options: Options, *, progress: Progr
 def more_runs(moment: Moment, options: Options, *, progress: Progress) -> Answer:
     found = augmented(moment, options, progress)
     first, *rest = found.summary()
-    new = next(section for section in found.sections() if section.title == "New runs")
-    html = render("parts/sections.html", sections=[replace(first, title="The proposal"), new, *rest])
+    html = render("parts/sections.html", sections=[replace(first, title="The proposal"), found.new_section(), *rest])
     same_again = {**options, "seed": found.study.seed, "revision": moment.revision}
     return Answer.json({"html": html, "runs": len(found.new_runs), "options": same_again})

@@ -17,13 +17,14 @@ from studyspec.wording import listing, number, percent, plain, quantity
 if TYPE_CHECKING:
     from doeplan.api.optimize import Optimum
 
+CAUTIONS_TITLE, STEP_TITLE = "Take care", "Next step"
 PLACES = {-1: "low", 1: "high"}
 
 
 def sections_of(optimum: "Optimum", about_sheet: Sequence[Section] = ()) -> list[Section]:
     sections = [
         finding(optimum),
-        Section(title="Take care", text=optimum.cautions) if optimum.cautions else None,
+        Section(title=CAUTIONS_TITLE, text=optimum.cautions) if optimum.cautions else None,
         settings_table(optimum),
         *details(optimum),
         tradeoffs(optimum),
@@ -278,10 +279,10 @@ def next_step(optimum: "Optimum") -> Section:
         text.append(
             f"Do the confirmation runs in {optimum.written['output']}, enter their results, and judge them with:"
         )
-        return Section(title="Next step", text=text, code=judging_command(optimum, optimum.written["output"]))
+        return Section(title=STEP_TITLE, text=text, code=judging_command(optimum, optimum.written["output"]))
     if optimum.trusted and not _curving(optimum):
         text.append("Confirm the settings with a few new runs: doeplan optimize -o confirm.xlsx writes their sheet.")
-    return Section(title="Next step", text=text)
+    return Section(title=STEP_TITLE, text=text)
 
 
 def _spread(response: str) -> str:

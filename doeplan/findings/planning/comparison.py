@@ -13,6 +13,7 @@ from studyspec.options import MOST_RUNS
 from studyspec.sections import Section, Value
 from studyspec.wording import counted, number
 
+POWER_TITLE = "Runs for"
 TABLE_TITLE = "The designs side by side"
 SHORT_TABLE = 6
 
@@ -60,7 +61,7 @@ def comparison_sections(tradeoffs: Tradeoffs, *, seed_drawn: bool, show_all: boo
     return [
         Section(title="Recommended", text=text, code=lines_of(best)),
         _table(tradeoffs, listed, purposes),
-        Section(title=f"Runs for {100 * aim.power:g}% power", text=[_size_sentence(tradeoffs)]),
+        Section(title=f"{POWER_TITLE} {100 * aim.power:g}% power", text=[_size_sentence(tradeoffs)]),
         Section(title="To take another", columns=["#", "[design]"], rows=keys, hint=hint),
     ]
 

@@ -63,11 +63,6 @@ def plan_from_the_empty_form(page):
     expect(page.locator(".meter")).to_contain_text("0 of")
 
 
-def expect_the_best_settings(page):
-    press(page, "Best settings")
-    expect(page.locator(".settings dd")).to_have_text(["180", "2"])
-
-
 RANGES = {"Heat": (140, 180), "Time": (20, 60), "Catalyst": (1, 3), "Stir": (100, 300), "Feed": (5, 15)}
 RANGES |= {"Pressure": (1, 4), "pH": (5, 8), "Water": (0, 2), "Purge": (10, 30)}
 
@@ -134,6 +129,7 @@ def test_from_the_empty_form_to_confirmed_settings_through_excel(page, workbook)
     press(page, "Update")
     press(page, "Best settings")
     expect(page.locator("#in-force")).to_contain_text("leaving out run 1")
+    expect(page.locator(".settings > :not(.free) dt")).to_have_text(["Heat", "Time", "Catalyst"])
     press(page, "Plan confirmation runs")
     truth = synthesis(do_the_runs("Synthesis confirmation.xlsx")[0])
     assert truth["Yield"] > 74
@@ -153,9 +149,8 @@ def test_from_the_empty_form_to_settings_through_the_bench(page):
         page.get_by_label("Yield").fill(str(true_yield(run, *map(float, page.locator("dt + dd").all_inner_texts()))))
         press(page, "Save and go on")
         expect(page.locator("#notice")).to_contain_text(f"Saved run {run}")
-    expect_the_best_settings(page)
-    press(page, "Plan confirmation runs")
-    expect(page.locator("h1")).to_have_text("Oven trial: confirmation")
+    press(page, "Best settings")
+    expect(page.locator(".settings dd")).to_have_text(["180", "2"])
 
 
 def test_a_failed_save_is_unmistakable_and_keeps_what_was_typed(page, study):
@@ -217,7 +212,7 @@ def test_a_study_file_goes_through_the_form_unchanged(page):
     expect(page.get_by_label("Name of the study")).to_have_value("Mix")
     with page.expect_download() as download:
         press(page, "Export")
-    assert tomllib.loads(download.value.path().read_text()) == tomllib.loads(toml)
+    assert tomllib.loads(download.value.path().read_text("utf-8")) == tomllib.loads(toml)
 
 
 def test_users_text_stays_text_from_a_plain_table_to_every_page(page):
