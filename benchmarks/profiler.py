@@ -12,7 +12,7 @@ from analysis.fit import Fit
 from analysis.profiler.desirability import overall
 from analysis.profiler.importance import importance
 from analysis.profiler.importance.sampled import GOAL
-from analysis.profiler.prediction import mean_at
+from analysis.profiler.prediction import mean_of
 from benchmarks.measure import Row, timed
 from doeplan.api.optimize import optimum_of
 from studyspec.arrays import Array
@@ -78,7 +78,10 @@ def _std_error(fit: Fit, count: int) -> float:
 def _sobol(fit: Fit, count: int, seed: int = 0) -> Array:
     def means(settings: Array) -> Array:
         return np.concatenate(
-            [mean_at(fit, part) for part in np.array_split(settings.T, 1 + settings.shape[1] // 2**14)]
+            [
+                mean_of(fit, fit.model.matrix(part) @ fit.coefficients)
+                for part in np.array_split(settings.T, 1 + settings.shape[1] // 2**14)
+            ]
         )
 
     ranges = [stats.uniform(-1, 2)] * len(fit.model.factors)

@@ -94,7 +94,7 @@ def test_screening_nine_factors_then_a_response_surface():
 
     best = command("optimize more.xlsx -o confirm.xlsx")
     for name, truth in synthesis(best["settings"]).items():
-        assert best["responses"][name]["prediction"][0] < truth < best["responses"][name]["prediction"][1]
+        assert best["expected"][name]["prediction"][0] < truth < best["expected"][name]["prediction"][1]
     assert synthesis(best["settings"])["Yield"] > 74
     assert synthesis(best["settings"])["Impurity"] < 4
     assert is_confirmed("more.xlsx", process)
@@ -196,7 +196,9 @@ def test_the_split_plot_through_python_with_the_lost_runs_made_up():
     assert more.runs["Volume"].count() == 46
     do_the_runs("more.xlsx", process)
 
-    optimum = doeplan.optimize(doeplan.analyze("more.xlsx"))
+    optimum = doeplan.optimize(doeplan.analyze("more.xlsx"), output="confirm.xlsx")
     assert optimum.settings == {"Oven": 170, "Flour": "Spelt", "Yeast": 3}
-    low, high = optimum.to_dict()["responses"]["Volume"]["confidence"]
+    low, high = optimum.to_dict()["expected"]["Volume"]["confidence"]
     assert low < loaf(optimum.settings)["Volume"] < high
+    do_the_runs("confirm.xlsx", process)
+    assert doeplan.predict(optimum.analysis, confirm="confirm.xlsx").confirmed

@@ -39,13 +39,11 @@ def mean_of(fit: Fit, eta: Array) -> Array:
     return fit.distribution.mean(eta if fit.distribution.link == "identity" else eta.clip(-LARGEST_ETA, LARGEST_ETA))
 
 
-def mean_at(fit: Fit, points: Array) -> Array:
-    """The mean alone. Blocks sum to zero, so leaving their columns out averages over them."""
-    return mean_of(fit, fit.model.matrix(points) @ fit.coefficients[: fit.model.width])
-
-
 def predict(fit: Fit, points: Array, noise: Sequence[str] = ()) -> Predicted:
-    """Means with 95% intervals at `points` (rows of settings). The factors in `noise` vary over their ranges."""
+    """Means with 95% intervals at `points` (rows of settings). The factors in `noise` vary over their ranges.
+
+    Blocks sum to zero, so leaving their columns out averages over them.
+    """
     width, family = fit.model.width, fit.distribution
     controls = control_columns(fit.model, points, noise)
     conditions, shares = noise_columns(fit.model, noise)

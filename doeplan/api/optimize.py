@@ -203,14 +203,12 @@ class Optimum(Result):
         return wording.json_of(self)
 
 
-def has_goals(analysis: Analysis) -> bool:
-    return any(response.spec.goal for response in analysis.responses.values())
-
-
 def recommendation(analysis: Analysis) -> Optimum | str | None:
     """The best settings by the study's own goals, or why there are none; None without goals."""
+    if not any(response.spec.goal for response in analysis.responses.values()):
+        return None
     try:
-        return optimum_of(analysis) if has_goals(analysis) else None
+        return optimum_of(analysis)
     except DoeplanError as error:  # a report or workbook is still worth having
         return str(error)
 
