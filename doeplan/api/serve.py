@@ -14,9 +14,9 @@ import uvicorn
 
 from doeplan.api.result import Result
 from doeplan.web.app import App
-from doeplan.web.guard import is_loopback
-from doeplan.web.jobs import Jobs
-from doeplan.web.store import Store
+from doeplan.web.protocol.guard import is_loopback
+from doeplan.web.records.store import Store
+from doeplan.web.work.jobs import Jobs
 from studyspec.errors import DoeplanError
 from studyspec.sections import Section
 
@@ -51,7 +51,6 @@ class Server(Result):
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
-        self._jobs.warm_up()
 
     @property
     def link(self) -> str:
@@ -60,6 +59,7 @@ class Server(Result):
 
     def wait(self) -> None:
         """Serves until Ctrl+C."""
+        self._jobs.warm_up()
         gc.freeze()  # else each full collection would sweep all the loaded libraries, and hold up entry
         with self, suppress(KeyboardInterrupt):
             while self._thread.is_alive():

@@ -8,15 +8,15 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from doeplan.web import schema
-from doeplan.web.choices import invalid
-from doeplan.web.guard import Guard
-from doeplan.web.jobs import Jobs
+from doeplan.web.protocol import schema
+from doeplan.web.protocol.choices import invalid
+from doeplan.web.protocol.guard import Guard
+from doeplan.web.protocol.responses import refusal_response
+from doeplan.web.records.scribe import Scribe
+from doeplan.web.records.store import Store
 from doeplan.web.refusals import Refusal
-from doeplan.web.responses import refusal_response
 from doeplan.web.routes import findings, jobs, pages, results, studies
-from doeplan.web.scribe import Scribe
-from doeplan.web.store import Store
+from doeplan.web.work.jobs import Jobs
 from studyspec.errors import DoeplanError
 
 DESCRIPTION = (

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from doeplan.web import schema, tasks
-from doeplan.web.choices import ConfirmationChoices, GoalChoices, ModelChoices
-from doeplan.web.service import Served
+from doeplan.web.protocol import schema
+from doeplan.web.protocol.choices import ConfirmationChoices, GoalChoices, ModelChoices
+from doeplan.web.routes.service import Served
+from doeplan.web.work import tasks
 
 router = APIRouter(prefix="/api/studies/{id}", tags=["Findings"], responses=schema.ERRORS)
 Goals = Annotated[GoalChoices, Query()]

@@ -4,9 +4,9 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from doeplan.web import schema
-from doeplan.web.responses import WATCH_SECONDS, finished, outcome_of
-from doeplan.web.service import Served
+from doeplan.web.protocol import schema
+from doeplan.web.protocol.responses import WATCH_SECONDS, finished, outcome_of
+from doeplan.web.routes.service import Served
 
 router = APIRouter(prefix="/api/jobs", tags=["Jobs"], responses=schema.ERRORS)
 

@@ -13,15 +13,16 @@ from starlette.concurrency import run_in_threadpool
 from doeplan.api.example import EXAMPLES
 from doeplan.api.studies import study_from_toml
 from doeplan.report import markup
-from doeplan.web import form, parts
-from doeplan.web.bodies import LARGEST_JSON, read_body, read_json
-from doeplan.web.choices import AugmentChoices, ComparisonChoices, Count, GoalChoices, parsed
+from doeplan.web.pages import form
+from doeplan.web.pages.rendering import render
+from doeplan.web.protocol.bodies import LARGEST_JSON, read_body, read_json
+from doeplan.web.protocol.choices import AugmentChoices, ComparisonChoices, Count, GoalChoices, parsed
+from doeplan.web.records.store import LATEST
+from doeplan.web.records.views import details_of, history_of, overview_of, progress_of, run_table
 from doeplan.web.refusals import Refusal
-from doeplan.web.rendering import render
+from doeplan.web.routes.service import Served
 from doeplan.web.routes.studies import study_file, study_in
-from doeplan.web.service import Served
-from doeplan.web.store import LATEST
-from doeplan.web.views import details_of, history_of, overview_of, progress_of, run_table
+from doeplan.web.work import parts
 
 router = APIRouter(include_in_schema=False)
 

@@ -7,17 +7,18 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from doeplan.api.sheets import Upload
-from doeplan.web import schema, tasks
 from doeplan.web.answers import Answer
-from doeplan.web.bodies import LARGEST_SHEET, read_body, read_json
-from doeplan.web.choices import CellEntries, EntryChoices, Undo, UploadChoices, parsed
-from doeplan.web.entry import edits_for_run, read_entry, slot_named
-from doeplan.web.ledger import Cell, Row
-from doeplan.web.merging import Kind, Merge
-from doeplan.web.responses import response_of
-from doeplan.web.service import Served, service_of
-from doeplan.web.store import Store, conflict
-from doeplan.web.views import history_of
+from doeplan.web.protocol import schema
+from doeplan.web.protocol.bodies import LARGEST_SHEET, read_body, read_json
+from doeplan.web.protocol.choices import CellEntries, EntryChoices, Undo, UploadChoices, parsed
+from doeplan.web.protocol.responses import response_of
+from doeplan.web.records.entry import edits_for_run, read_entry, slot_named
+from doeplan.web.records.ledger import Cell, Row
+from doeplan.web.records.merging import Kind, Merge
+from doeplan.web.records.store import Store, conflict
+from doeplan.web.records.views import history_of
+from doeplan.web.routes.service import Served, service_of
+from doeplan.web.work import tasks
 
 router = APIRouter(prefix="/api/studies/{id}", tags=["Results"], responses=schema.ERRORS)
 

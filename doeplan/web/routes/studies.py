@@ -9,15 +9,16 @@ from starlette.concurrency import run_in_threadpool
 
 from doeplan.api.sheets import Upload
 from doeplan.api.studies import study_to_toml
-from doeplan.web import importing, schema, tasks
 from doeplan.web.answers import Answer
-from doeplan.web.bodies import LARGEST_SHEET, read_body, read_json
-from doeplan.web.choices import AugmentChoices, ComparisonChoices, Count, Shelving, TableChoices, parsed
-from doeplan.web.ledger import check_size
-from doeplan.web.responses import response_of
-from doeplan.web.service import Served, Service
-from doeplan.web.store import FILE_NAME
-from doeplan.web.views import details_of, overview_of
+from doeplan.web.protocol import schema
+from doeplan.web.protocol.bodies import LARGEST_SHEET, read_body, read_json
+from doeplan.web.protocol.choices import AugmentChoices, ComparisonChoices, Count, Shelving, TableChoices, parsed
+from doeplan.web.protocol.responses import response_of
+from doeplan.web.records.ledger import check_size
+from doeplan.web.records.store import FILE_NAME
+from doeplan.web.records.views import details_of, overview_of
+from doeplan.web.routes.service import Served, Service
+from doeplan.web.work import importing, tasks
 from studyspec.study import Study, parse_study
 
 router = APIRouter(prefix="/api", tags=["Studies"], responses=schema.ERRORS)

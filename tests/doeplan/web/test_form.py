@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from doeplan.web.form import form_of, study_of
-from doeplan.web.rendering import render
+from doeplan.web.pages.form import form_of, study_of
+from doeplan.web.pages.rendering import render
 from studyspec.errors import DoeplanError
 from studyspec.factors import Factor
 from studyspec.options import DesignOptions

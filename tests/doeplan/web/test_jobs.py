@@ -5,9 +5,9 @@ from functools import partial
 import httpx
 import pytest
 
-from doeplan.web import tasks
-from doeplan.web.jobs import Jobs
 from doeplan.web.refusals import Refusal
+from doeplan.web.work import tasks
+from doeplan.web.work.jobs import Jobs
 from studyspec.study import parse_study
 
 POLLED = {"Prefer": "respond-async"}

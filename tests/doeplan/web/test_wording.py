@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from doeplan.web.wording import for_pages
+from doeplan.web.pages.wording import for_pages
 
 
 @pytest.mark.parametrize(

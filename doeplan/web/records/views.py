@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from doeplan.web.ledger import Cell, Ledger
-from doeplan.web.store import LATEST, Store
+from doeplan.web.records.ledger import Cell, Ledger
+from doeplan.web.records.store import LATEST, Store
 from worksheets.slots import Role, Slot
 
 

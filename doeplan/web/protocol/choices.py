@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
+from doeplan.web.records.store import LATEST
 from doeplan.web.refusals import Refusal
-from doeplan.web.store import LATEST
 from studyspec.errors import DoeplanError
 from studyspec.schema import Spec, Whole, problems_of
 

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from doeplan.api.vocabulary import OPTIONS
 from doeplan.report.markup import as_json, figure_html, section_html
-from doeplan.web.wording import for_pages
+from doeplan.web.pages.wording import for_pages
 from studyspec.sections import Section
 from studyspec.wording import counted, number, plain
 

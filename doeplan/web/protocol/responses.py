@@ -7,10 +7,10 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from doeplan.web.answers import Answer
-from doeplan.web.jobs import Job, Jobs
+from doeplan.web.pages.rendering import render
+from doeplan.web.pages.wording import for_pages
 from doeplan.web.refusals import Refusal
-from doeplan.web.rendering import render
-from doeplan.web.wording import for_pages
+from doeplan.web.work.jobs import Job, Jobs
 
 WATCH_SECONDS = 0.5
 

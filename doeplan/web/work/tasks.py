@@ -20,10 +20,10 @@ from doeplan.api.read import Reading
 from doeplan.api.sheets import Upload
 from doeplan.findings.decisions.confirmation_sheet import confirmation_plan
 from doeplan.web.answers import XLSX, Answer
-from doeplan.web.ledger import BlankSheet, Edits, Ledger, check_size, rows_of, table_of
-from doeplan.web.merging import Merge, merge, stamp_of
-from doeplan.web.store import Store
-from doeplan.web.wording import for_pages
+from doeplan.web.pages.wording import for_pages
+from doeplan.web.records.ledger import BlankSheet, Edits, Ledger, check_size, rows_of, table_of
+from doeplan.web.records.merging import Merge, merge, stamp_of
+from doeplan.web.records.store import Store
 from studyspec.progress import Progress
 from studyspec.runs import Plan, Runs
 from studyspec.sections import Section

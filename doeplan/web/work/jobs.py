@@ -16,7 +16,7 @@ from typing import Any, Literal
 
 from doeplan.web.answers import Answer
 from doeplan.web.refusals import Refusal
-from doeplan.web.worker import send
+from doeplan.web.work.worker import send
 from studyspec.errors import DoeplanError
 
 Lane = Literal["search", "analysis", "sheet"]
@@ -36,7 +36,7 @@ class Worker:
     def __init__(self) -> None:
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "doeplan.web.worker"],
+            [sys.executable, "-P", "-m", "doeplan.web.work.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | threads | {"PYTHONPATH": os.pathsep.join(sys.path)},

@@ -10,10 +10,10 @@ from doeplan.api.goals import GoalOptions
 from doeplan.api.read import Reading
 from doeplan.api.sheets import Sheet, Upload, load_sheet
 from doeplan.web.answers import Answer
-from doeplan.web.ledger import check_size
+from doeplan.web.pages.rendering import render
+from doeplan.web.records.ledger import check_size
 from doeplan.web.refusals import Refusal
-from doeplan.web.rendering import render
-from doeplan.web.tasks import Planned
+from doeplan.web.work.tasks import Planned
 from studyspec.errors import DoeplanError
 from studyspec.model import Model
 from studyspec.progress import Progress

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from http import HTTPStatus
 from typing import Any
 
-from doeplan.web.ledger import Cell, Ledger, Row
+from doeplan.web.records.ledger import Cell, Ledger, Row
 from doeplan.web.refusals import Refusal
 from studyspec.errors import DoeplanError, Problem, resolve
 from studyspec.sections import Value

@@ -1,4 +1,4 @@
-"""A worker process: `python -m doeplan.web.worker` takes pickled calls from the server that started it."""
+"""A worker process: `python -m doeplan.web.work.worker` takes pickled calls from the server that started it."""
 
 import os
 import pickle
@@ -27,7 +27,7 @@ def main() -> None:
     os.dup2(nowhere, 1)
     waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(calls, waiting), daemon=True).start()
-    import_module("doeplan.web.tasks")  # before the first call needs it
+    import_module("doeplan.web.work.tasks")  # before the first call needs it
 
     while True:
         _answer(waiting.get(), answers)

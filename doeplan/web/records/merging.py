@@ -15,9 +15,9 @@ from typing import Any, Literal
 import numpy as np
 
 from doeplan.api.sheets import MARKS, Upload
-from doeplan.web.ledger import GROUPINGS, Cell, Entries, Ledger, Row, Table, check_size, table_of
+from doeplan.web.records.ledger import GROUPINGS, Cell, Entries, Ledger, Row, Table, check_size, table_of
+from doeplan.web.records.store import Change, Store, cell_json
 from doeplan.web.refusals import Refusal
-from doeplan.web.store import Change, Store, cell_json
 from studyspec.errors import DoeplanError, Problem
 from studyspec.runs import Runs
 from studyspec.sections import Value

@@ -16,9 +16,9 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from doeplan.web.ledger import BlankSheet, Cell, Edits, Ledger, Row
+from doeplan.web.records.ledger import BlankSheet, Cell, Edits, Ledger, Row
+from doeplan.web.records.upgrades import SCHEMA_VERSION, UPGRADES
 from doeplan.web.refusals import Refusal
-from doeplan.web.upgrades import SCHEMA_VERSION, UPGRADES
 from studyspec.errors import DoeplanError
 from studyspec.sections import Value
 from studyspec.wording import listing

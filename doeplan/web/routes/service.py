@@ -9,11 +9,11 @@ from fastapi import Depends, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from doeplan.web.answers import Answer
-from doeplan.web.jobs import Call, Jobs, Lane
-from doeplan.web.responses import job_response
-from doeplan.web.scribe import Scribe
-from doeplan.web.store import LATEST, About, Store
-from doeplan.web.tasks import Moment, Planned
+from doeplan.web.protocol.responses import job_response
+from doeplan.web.records.scribe import Scribe
+from doeplan.web.records.store import LATEST, About, Store
+from doeplan.web.work.jobs import Call, Jobs, Lane
+from doeplan.web.work.tasks import Moment, Planned
 
 
 @dataclass(frozen=True)

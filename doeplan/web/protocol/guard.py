@@ -13,8 +13,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from doeplan.web.protocol.responses import refusal_response
 from doeplan.web.refusals import Refusal
-from doeplan.web.responses import refusal_response
 
 HEADERS = {
     # Plotly styles its figures inline. No script is inline.

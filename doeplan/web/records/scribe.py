@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from doeplan.web.store import Store
+from doeplan.web.records.store import Store
 
 Outcome = TypeVar("Outcome")
 

@@ -8,8 +8,8 @@ from doeplan.api.read import Reading
 from doeplan.findings.decisions.optimum import CAUTIONS_TITLE, STEP_TITLE, free_factors, sections_of
 from doeplan.findings.planning.comparison import POWER_TITLE, TABLE_TITLE
 from doeplan.web.answers import Answer
-from doeplan.web.rendering import render
-from doeplan.web.tasks import Moment, Options, augmented, best, model_options, summary_of
+from doeplan.web.pages.rendering import render
+from doeplan.web.work.tasks import Moment, Options, augmented, best, model_options, summary_of
 from studyspec.progress import Progress
 from studyspec.sections import shown
 from studyspec.study import Study

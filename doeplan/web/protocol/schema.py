@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from doeplan.web.choices import AugmentChoices, CellEntries, Shelving, Undo
+from doeplan.web.protocol.choices import AugmentChoices, CellEntries, Shelving, Undo
 from studyspec.study import Study
 
 REFERENCE = "#/components/schemas/{model}"

@@ -1,0 +1,1 @@
+"""HTTP itself: who may ask, what a request may hold, and how it is answered."""

@@ -1,0 +1,1 @@
+"""Slow work: the worker processes, and the tasks that they run."""
