@@ -162,15 +162,21 @@ class Ledger:
         """
         check_size(len(self.table))
         slots = {self.blank.slots[cell.header] for cell in edits}
-        results = [slot.header for slot in slots if slot.role is Role.RESPONSE]
-        texts = [text for header in results for entries in self.table.values() if type(text := entries[header]) is str]
         if (
             any(cell.row not in self.blank.table for cell in edits)
             or any(slot.role in GROUPINGS for slot in slots)
             or self.blank.of_role(Role.TRIALS)
-            or any(text[0] not in "<>" and ".." not in text for text in texts)
+            or any(self._may_mix_words(slot.header, edits) for slot in slots if slot.role is Role.RESPONSE)
         ):
             self.check_readable()
+
+    def _may_mix_words(self, header: str, edits: Edits) -> bool:
+        """Whether the column holds a word such as "pass", and the edits bring it an entry that it did not have."""
+        texts = {text for entries in self.table.values() if type(text := entries[header]) is str}
+        if all(text[0] in "<>" or ".." in text for text in texts):
+            return False
+        entered = {cell.row: value for cell, value in edits.items() if cell.header == header}
+        return not set(entered.values()) <= {each[header] for row, each in self.table.items() if row not in entered}
 
     def check_readable(self) -> None:
         if len(self.sheet.runs) < len(self.table):

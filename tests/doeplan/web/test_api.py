@@ -112,7 +112,8 @@ def test_words_and_numbers_cannot_be_mixed_into_an_unreadable_column(study):
     study.enter(1, Yield="pass", Impurity=61.5).raise_for_status()
     study.enter(2, Yield="FAIL").raise_for_status()
     assert study.enter(3, Yield=61.5).status_code == study.enter(3, Impurity="pass").status_code == 422
-    assert study.column()[:3] == [1, 0, None]
+    study.enter(4, Yield="pass").raise_for_status()
+    assert study.column()[:4] == [1, 0, None, 1]
 
 
 def test_every_change_is_kept_and_can_be_undone(study):
