@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -84,6 +85,14 @@ def _curving(optimum: "Optimum") -> set[str]:
     return {square[0] for response in responses if curves(response) for square in response.aliasing.squares}
 
 
+def _only_possible(optimum: "Optimum") -> list[str]:
+    """The factors that were steered by effects which are not clear."""
+    profile = optimum.profile
+    others = {*optimum.clear_factors, *optimum.fixed, *free_factors(optimum), *_curving(optimum)}
+    others |= {*unvaried(profile.runs), *compress(profile.factors, optimum.best.search.space.summed)}
+    return [name for name in optimum.settings if name not in others]
+
+
 def objections(optimum: "Optimum") -> Iterator[str]:
     """Why these settings are not what the user hoped for."""
     if not optimum.trusted:
@@ -122,7 +131,13 @@ def finding(optimum: "Optimum") -> Section:
     if chosen := {name: value for name, value in optimum.settings.items() if name not in free}:
         nearest = any(name in optimum.goals for name in optimum.missed)
         opening = "A best guess, to be tested, is" if not optimum.trusted else "The nearest is" if nearest else "Set"
+        unsure = {name: chosen.pop(name) for name in _only_possible(optimum)} if optimum.trusted else {}
         text.append(f"{opening} {profile.phrase(chosen)}.")
+        if unsure:
+            text.append(
+                f"The model also favours {profile.phrase(unsure)}, but that may be chance: "
+                "other settings may do as well."
+            )
     text += expectations(profile, optimum.expected, optimum.predictions)
     if optimum.chance is not None:
         limits = "all the limits" if len(optimum.limits) > 1 else f"the limits of {listing(optimum.limits)}"
@@ -139,6 +154,7 @@ def finding(optimum: "Optimum") -> Section:
 
 def settings_table(optimum: "Optimum") -> Section:
     profile, edges, free, curving = optimum.profile, optimum.edges, free_factors(optimum), _curving(optimum)
+    unsure = _only_possible(optimum)
     rows: list[list[Value]] = []
     for column, (name, factor) in enumerate(profile.factors.items()):
         if name in optimum.noise:
@@ -153,7 +169,7 @@ def settings_table(optimum: "Optimum") -> Section:
             remarks = [f"at its {PLACES[edges.ends[column]]} end"] if column in edges.ends else []
             if name in curving:
                 remarks.append("may cause the curvature")
-            elif name not in optimum.clear_factors and not factor.mixture:
+            elif name in unsure:
                 remarks.append("its effect is only possible")
         low, high = plain(profile.studied.low[column]), plain(profile.studied.high[column])
         levels = map(factor.shown, profile.studied.levels.get(column, ()))

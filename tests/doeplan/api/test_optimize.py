@@ -61,6 +61,12 @@ def test_idle_factor_edge_and_direction_are_told(analysis):
     assert set(optimum.to_dict()["responses"]) == {"Yield", "Haze"}
 
 
+def test_settings_that_rest_on_chance_are_told_apart(table):
+    optimum = doeplan.optimize(table.drop(columns="Yield"), minimize="Haze", model="Time + Stir", select="none")
+    first, second = optimum.sections()[0].text[:2]
+    assert first == "Set Time = 20." and second.startswith("The model also favours Stir = ")
+
+
 def test_factor_that_may_cause_the_curvature_is_not_called_free():
     a, b = np.array([*itertools.product([-1, 1], repeat=2)] * 3 + [(0, 0)] * 4).T
     optimum = doeplan.optimize({"A": a, "B": b, "Y": 3 * a - 6 * b * b + np.sin(np.arange(16) ** 2) / 3}, maximize="Y")
