@@ -29,7 +29,7 @@ def dataset_for(runs: Runs, response: str, settings: Settings) -> Dataset:
         raise DoeplanError(f"{response} has {counted(len(rows), 'result')} so far, too few to analyze.")
     used = _without_unused_levels(runs.take(rows))
     factors = used.study.factors
-    terms = [*parse_model(settings.model or "quadratic", factors, used.points)]
+    terms = _model_terms(settings.model or "quadratic", used)
     if settings.model is None:
         terms += [parse_term(text, factors) for text in settings.planned or ()]
         # A square that cannot be told from another factor's would pin the curvature on the wrong factor.
@@ -97,6 +97,22 @@ def chains_of(data: Dataset) -> list[tuple[Term, ...]]:
         terms += [term for term in parse_model("quadratic", factors, data.runs.points) if steady.isdisjoint(term)]
     model = data.candidates.with_terms(dict.fromkeys(terms))
     return alias_chains(model, settings[:, : len(factors)], settings[:, len(factors) :])
+
+
+def _model_terms(text: str, runs: Runs) -> list[Term]:
+    """Blocks are in every model, so one that is named, as textbooks do, is passed over."""
+    blocks = {name.casefold() for name in runs.blocks} - {name.casefold() for name in runs.study.factors}
+    kept = []
+    for part in text.split("+"):
+        named = [word.strip(" `").casefold() in blocks for word in part.split("*")]
+        if len(named) > 1 and any(named):
+            raise DoeplanError(
+                f"--model {part.strip():.60}: a block only shifts the results, and has no interactions. Remove that "
+                "term, or make the column a factor with --factor."
+            )
+        if not any(named):
+            kept.append(part)
+    return list(parse_model("+".join(kept), runs.study.factors, runs.points)) if kept else blending_terms(runs)
 
 
 def _without_unused_levels(runs: Runs) -> Runs:

@@ -46,15 +46,24 @@ class Dataset:
         steps = gaps[:, None] / units
         return float(units[(np.abs(steps - steps.round()) < 1e-6).all(axis=0)].max(initial=units[-1] / 10)) ** 2 / 12
 
+    def columns(self, terms: Iterable[Term]) -> list[int]:
+        """Where the intercept and these terms, in this order, stand in `matrix`."""
+        slices = self.candidates.slices
+        own = (column for term in terms for column in range(slices[term].start, slices[term].stop))
+        return [*range(self.candidates.intercept), *own]
+
     def design(self, terms: Sequence[Term]) -> Array:
         """The columns behind `Fit.coefficients`: the intercept, these terms in this order, then the blocks."""
-        own = [self.matrix[:, self.candidates.slices[term]] for term in terms]
-        return np.hstack([self.matrix[:, : int(self.candidates.intercept)], *own, *self.nuisance.values()])
+        return np.hstack([self.matrix[:, self.columns(terms)], *self.nuisance.values()])
 
     def estimable(self, first: Sequence[Term] = ()) -> tuple[Term, ...]:
         """The largest model that these runs can estimate: `first`, then the candidates in order."""
         model = self.candidates.with_terms(dict.fromkeys([*first, *self.candidates.terms]))
         return estimable_terms(model, self.runs.points, self.runs.nuisance_matrix())
+
+    def estimable_of(self, terms: Iterable[Term]) -> tuple[Term, ...]:
+        """These terms, candidates or not, less each that adds nothing to the blocks and the terms before it."""
+        return self.with_candidates(dict.fromkeys(terms)).estimable()
 
     def with_candidates(self, terms: Iterable[Term]) -> "Dataset":
         return replace(self, candidates=self.candidates.with_terms(terms))

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from analysis.candidates import blending_terms, chains_of, dataset_for, inseparable_squares
+from analysis.candidates import chains_of, dataset_for, inseparable_squares
 from analysis.dataset import Dataset
 from analysis.fit import Fit, Fitter, TermTest
 from analysis.inference.checks import Checks
 from analysis.inference.coefficients import Coefficient, coded_coefficients, natural_coefficients
-from analysis.inference.mixture import own_p_values, process_terms
-from analysis.inference.verdict import LEVEL, Verdict, holm, judge
+from analysis.inference.judging import verdict_on
+from analysis.inference.mixture import process_terms
+from analysis.inference.verdict import Verdict
 from analysis.linear.least_squares import LeastSquares
 from analysis.searches.criteria import Ranking
-from analysis.searches.path import Rules, Step
-from analysis.searches.stepping import additions
+from analysis.searches.path import Step
 from analysis.selection import Selection
 from analysis.settings import STEPPING, Settings
 from studyspec.aliasing import chain_name
@@ -158,27 +158,7 @@ class ResponseAnalysis:
 
     @cached_property
     def verdict(self) -> Verdict:
-        fitter, squares, blending = self.wide_fitter, self.aliasing.squares, self._blending
-        fixed = fitter.data.with_candidates([*blending, *process_terms(self.data)]).estimable() if blending else ()
-        process = fixed[len(blending) :]
-        terms = self._refittable(fixed) if self.penalized or process else self.terms
-        if squares and not set(squares) & set(terms):
-            terms = fitter.data.with_candidates([*terms, squares[0]]).estimable()
-        level = LEVEL / 2 if fixed else LEVEL  # the other half is for a mixture's own effects
-        searched = self.settings.select != "none" or bool(process)
-        found = judge(fitter, terms, searched=searched, fixed=fixed, level=level, chains=self.aliasing.chains)
-        real = set(found.real) - set(squares)
-        if fixed:
-            real |= holm(own_p_values(fitter, [*fixed, *found.real, *found.contested], process), level)
-        held = {name for term in self.terms for name in term}
-        outside = [term for term in (*process, *found.real) if term in real and term not in self.terms]
-        return Verdict(
-            clear=tuple(term for term in self.terms if term in real),
-            overlooked=tuple(term for term in outside if term not in process or term[0] not in held),
-            process=tuple(term for term in outside if term in process and term[0] in held),
-            contested={term: rivals for term, rivals in found.contested.items() if term not in squares},
-            likely=tuple(term for term in found.likely if term not in squares),
-        )
+        return verdict_on(self)
 
     @cached_property
     def wide_fitter(self) -> Fitter:
@@ -189,19 +169,6 @@ class ResponseAnalysis:
         return (
             self.fitter if len(wide) == len(candidates) else self.selection.fitter_on(self.data.with_candidates(wide))
         )
-
-    @property
-    def _blending(self) -> list[Term]:
-        return [term for term in self.selection.rules.forced if term in blending_terms(self.data.runs)]
-
-    def _refittable(self, fixed: Sequence[Term]) -> tuple[Term, ...]:
-        """The model's terms beside `fixed`. Where they are aliased or too many, a forward search thins them."""
-        start = self.data.with_candidates(dict.fromkeys([*fixed, *self.selection.rules.forced])).estimable()
-        own = self.data.with_candidates(dict.fromkeys([*start, *self.terms]))
-        if len(own.estimable()) == len(own.candidates.terms) and own.candidates.width <= len(own) / 2:
-            return own.candidates.terms
-        path = additions(self.selection.fitter_on(own), Rules(heredity="none"), start)
-        return min(path, key=lambda step: step.score.aicc).terms
 
 
 def _select(data: Dataset, settings: Settings, progress: Progress) -> tuple[Selection, "Comparison | None"]:

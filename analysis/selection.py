@@ -9,9 +9,8 @@ from analysis.candidates import forced_terms
 from analysis.dataset import Dataset
 from analysis.fit import Fitter, Score, plain_fitter
 from analysis.linear.least_squares import LeastSquares
-from analysis.searches.criteria import INFORMATION, LABELS, Ranking, by_least, by_p_value, mallows_cp
+from analysis.searches.criteria import FOLDS, INFORMATION, LABELS, Ranking, by_least, by_p_value, mallows_cp
 from analysis.searches.path import Heredity, Rules, Search, Step
-from analysis.searches.validation import FOLDS, held_out_deviance
 from analysis.settings import STEPPING, Settings
 from studyspec.errors import DoeplanError
 from studyspec.progress import Progress, silent
@@ -77,6 +76,8 @@ class Selection:
         if criterion == "p":
             return by_p_value(self.path, self.rules.alpha)
         if criterion == "cv":
+            from analysis.searches.validation import held_out_deviance
+
             values = held_out_deviance(self.data, self.path, self._search_fold, self.progress).tolist()
         elif criterion == "cp":
             self._require_cp()
@@ -108,7 +109,7 @@ class Selection:
 
     def _search_fold(self, data: Dataset) -> tuple[Fitter, list[Step]]:
         fitter = self.fitter_on(data)
-        forced = data.with_candidates(self.rules.forced).estimable()
+        forced = data.estimable_of(self.rules.forced)
         return fitter, self._search(fitter, replace(self.rules, forced=forced, progress=silent))
 
     def _require_cp(self) -> None:

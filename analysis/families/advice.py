@@ -54,7 +54,7 @@ def range_advice(data: Dataset, predictions: Array) -> list[str]:
         fault = f"predicts {number(predictions.min())}, below 0"
     else:
         return []
-    choices = ["beta"] if whole else ["poisson"] * are_counts(data) + ["lognormal", "zi-gamma"]
+    choices = ["beta"] if whole else ["poisson", "lognormal"] if are_counts(data) else ["lognormal", "zi-gamma"]
     name = next((name for name in choices if in_range(data, name)), None)
     mend = f"use --distribution {name}, whose predictions stay in range" if name else "read that as the limit itself"
     if whole and not name:
@@ -67,7 +67,7 @@ def _rivals(data: Dataset) -> tuple[str, list[str]]:
     known = np.concatenate([results.low[np.isfinite(results.low)], results.high[np.isfinite(results.high)]])
     least, most, whole = known.min(), known.max(), known_whole(data)
     if least <= SMALL_COUNT and are_counts(data):
-        kind, names = "looks like counts", ["poisson", "negative-binomial", *["zi-poisson"] * int(least == 0)]
+        kind, names = "looks like counts", ["poisson", "negative-binomial", *(["zi-poisson"] if least == 0 else [])]
     elif whole and (least < 0.15 * whole or most > 0.85 * whole):
         kind, names = "looks like a proportion", ["beta"]
     else:

@@ -97,7 +97,7 @@ class Survival:
         return {}
 
     @cached_property
-    def _baseline(self) -> tuple[Array, Array, Array]:
+    def baseline(self) -> tuple[Array, Array, Array]:
         """Times from 0, the cumulative hazard from each on, and the variance of its log."""
         partial = PartialLikelihood(self.results)
         jumps = 1 / partial.risk_sums(np.exp(self.eta.clip(-300, 300)))[::-1]
@@ -107,16 +107,16 @@ class Survival:
 
     def surviving(self, eta: Array) -> Array:
         """The chance of outliving each time of the baseline, on a new last axis."""
-        return np.exp(-np.exp(np.clip(eta, -300, 300))[..., None] * self._baseline[1])
+        return np.exp(-np.exp(np.clip(eta, -300, 300))[..., None] * self.baseline[1])
 
     def cdf(self, value: Array, eta: Array) -> Array:
-        times, hazard, _ = self._baseline
+        times, hazard, _ = self.baseline
         place = np.maximum(np.searchsorted(times, value, "right") - 1, 0)
         return np.asarray(-np.expm1(-np.exp(np.clip(eta, -300, 300)) * hazard[place]))
 
     @quietly
     def mean(self, eta: Array) -> Array:
-        spans = np.diff(self._baseline[0], append=self.results.low.max())
+        spans = np.diff(self.baseline[0], append=self.results.low.max())
         parts = np.array_split(np.ravel(eta), 1 + np.size(eta) * len(spans) // 2_000_000)
         return np.concatenate([self.surviving(part) @ spans for part in parts]).reshape(np.shape(eta))
 
@@ -138,7 +138,7 @@ class Survival:
 
     @quietly
     def future_quantile(self, share: float, eta: Array, std_error: Array) -> Array:
-        times = self._baseline[0]
+        times = self.baseline[0]
         low, high = np.zeros(np.shape(eta), dtype=int), np.full(np.shape(eta), len(times))
         for _ in range(len(times).bit_length()):
             middle = (low + high) // 2
@@ -148,7 +148,7 @@ class Survival:
 
     def _error(self, eta: Array, std_error: Array) -> Array:
         """With the baseline's own error, taken at the median time."""
-        _, hazard, variance = self._baseline
+        _, hazard, variance = self.baseline
         place = np.searchsorted(hazard, math.log(2) * np.exp(-np.clip(eta, -300, 300))).clip(max=len(hazard) - 1)
         return np.asarray(np.sqrt(std_error**2 + variance[place]))
 

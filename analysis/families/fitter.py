@@ -18,6 +18,7 @@ from analysis.likelihood.fitter import NewtonFitter
 from analysis.likelihood.models import Columns, Solved, quietly
 from analysis.likelihood.newton import maximize, positive_inverse, predictors
 from analysis.likelihood.rows import RowSurface, least_squares, leverages, weighted_squares
+from analysis.searches.criteria import least_aicc
 from analysis.searches.path import Rules
 from analysis.searches.stepping import additions
 from studyspec.arrays import Array, BoolArray
@@ -63,8 +64,7 @@ class FamilyFitter(NewtonFitter):
     def _least_scale(self) -> Array:
         """That of the best forward step. Left free, it falls to 0 under any penalty once half the rows are hit."""
         path = additions(self, Rules(heredity="none"), blending_terms(self.data.runs))
-        best = min(path, key=lambda step: step.score.aicc)
-        return self._sound(best.terms).shape
+        return self._sound(least_aicc(path).terms).shape
 
     def _cold_starts(self, designs: Array) -> Array:
         """Least squares on the scale of the link: of the results, of a high constant, and without the outliers."""

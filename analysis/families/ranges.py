@@ -13,6 +13,7 @@ from studyspec.wording import counted, listing, plain
 
 POSITIVE = ("lognormal", "weibull", "exponential", "gamma")
 COUNTS = ("poisson", "negative-binomial", "zi-poisson", "zi-negative-binomial")
+FEW_CENSORED = 0.1  # of the results
 LARGEST_COUNT = 1e11  # beyond this, rounding error in a log-likelihood shows
 
 
@@ -101,8 +102,9 @@ def _column_faults(data: Dataset, name: str) -> Iterator[str]:
     if data.runs.whole_plot is not None and (name not in ("normal", "lognormal") or results.censored.any()):
         yield (
             "the runs are in whole plots, which only the normal and lognormal can allow for, and only without "
-            "censoring. Ignoring them would make hard-to-change factors look surer than they are. Use one of those, "
-            "or analyze the table with the whole plots as --block and without the hard-to-change factors."
+            "censoring. Ignoring them would make hard-to-change factors look surer than they are. Name their column "
+            'as a block, as in --block "Whole plot", which tests all but the hard-to-change factors\' own effects. '
+            + _second_way(data)
         )
     if name not in SUCCESSES and results.trials is not None and np.ptp(trials) > 0:
         yield "it would ignore that the runs have different numbers of trials. Use binomial or beta-binomial."
@@ -119,6 +121,15 @@ def _column_faults(data: Dataset, name: str) -> Iterator[str]:
         )
     if name not in (*COUNTS, *SUCCESSES, "exponential", "lognormal") and low.min() == high.max():
         yield f"every result is {plain(low[0])}, so there is nothing to explain."
+
+
+def _second_way(data: Dataset) -> str:
+    if not (runs := data.runs.number[data.results.censored].tolist()):
+        return "For those, use --distribution normal or lognormal."
+    if len(runs) > FEW_CENSORED * len(data):
+        return "For those, measure the censored runs again over a wider range."
+    flags = " ".join(f"--exclude {run}" for run in runs)
+    return f"For those, analyze again with {flags}, which makes effects look somewhat smaller than they are."
 
 
 def as_typed(results: Results, row: int) -> str:

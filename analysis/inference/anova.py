@@ -105,7 +105,7 @@ def curvature(fitter: Fitter, squares: Sequence[Term], chosen: Sequence[Term]) -
     data, square = fitter.data, squares[0]
     terms = data.estimable([square])
     if len(data) - data.design(terms).shape[1] < 2:
-        terms = data.with_candidates(dict.fromkeys([square, *chosen])).estimable()
+        terms = data.estimable_of([square, *chosen])
     if square not in terms or math.isnan((test := fitter.calibrated_tests(terms)[square.name]).p_value):
         return None
     fit = fitter.fit(terms)

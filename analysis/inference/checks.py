@@ -44,8 +44,8 @@ class Checks:
         if self.curvature is None or self.curvature.test.p_value < ALARM:
             return self.curvature
         fitter, square, verdict = self.of.wide_fitter, self.of.aliasing.squares[0], self.of.verdict
-        wanted = dict.fromkeys([*blending_terms(fitter.data.runs), square, *verdict.real, *verdict.contested])
-        tests = fitter.calibrated_tests(fitter.data.with_candidates(wanted).estimable())
+        wanted = [*blending_terms(fitter.data.runs), square, *verdict.real, *verdict.contested]
+        tests = fitter.calibrated_tests(fitter.data.estimable_of(wanted))
         return self.curvature if square.name in tests and tests[square.name].p_value < ALARM else None
 
     @property
@@ -67,7 +67,7 @@ class Checks:
         if not thinned and set(real) <= set(of.terms):
             return of.fit
         terms = [*blending_terms(of.data.runs), *real, *(self.earned if thinned else of.terms)]
-        return of.wide_fitter.fit(of.data.with_candidates(dict.fromkeys(terms)).estimable())
+        return of.wide_fitter.fit(of.data.estimable_of(terms))
 
     @property
     def overfitted(self) -> bool:

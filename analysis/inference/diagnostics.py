@@ -54,7 +54,7 @@ def unusual_runs(data: Dataset, fit: Fit) -> list[UnusualRun]:
     return [
         UnusualRun(
             index=row,
-            flags=("R",) * bool(far[row]) + ("X",) * bool(remote[row]),
+            flags=tuple(flag for flag, raised in (("R", far), ("X", remote)) if raised[row]),
             residual=float(residuals[row]),
             leverage=float(fit.leverage[row]),
             cooks_distance=float(cooks[row]),

@@ -22,10 +22,8 @@ def rivals_of(data: Dataset, terms: Sequence[Term]) -> dict[Term, list[Term]]:
     if not terms or not outside:
         return {}
     design, model = data.design(terms), data.candidates.with_terms(terms)
-    columns = np.hstack([data.matrix[:, data.candidates.slices[term]] for term in outside])
-    owners = np.repeat(
-        np.arange(len(outside)), [len(range(data.candidates.width)[data.candidates.slices[t]]) for t in outside]
-    )
+    parts = [data.matrix[:, data.candidates.slices[term]] for term in outside]
+    columns, owners = np.hstack(parts), np.repeat(np.arange(len(outside)), [part.shape[1] for part in parts])
     # A row of the pseudo-inverse is what only that column of the model can explain.
     dual = np.asarray(np.linalg.pinv(design, rtol=1e-10), dtype=np.float64)
     left = ((columns - design @ (dual @ columns)) ** 2).sum(axis=0)

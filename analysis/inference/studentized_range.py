@@ -19,7 +19,7 @@ def range_tail(statistic: Array, n_means: int, df: Array | float) -> Array:
     for own in np.unique(dfs[dfs > 0]).tolist():
         scales, weights = _sd_quadrature(own)
         tails[dfs == own] = np.exp(log_tail(np.minimum(statistic[dfs == own, None] * scales, WIDEST))) @ weights
-    return np.minimum(tails, 1)
+    return np.asarray(np.minimum(tails, 1))
 
 
 def _sd_quadrature(df: float) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from analysis.dataset import Dataset
 from analysis.fit import Fit, Score
 from analysis.likelihood.firth import firth
 from analysis.likelihood.models import Columns, ModelFitter, Solved, quietly
@@ -19,6 +20,9 @@ from studyspec.terms import Term
 @runtime_checkable
 class Penalizable(Protocol):
     """What a proximal Newton search needs of a fitter."""
+
+    @property
+    def data(self) -> Dataset: ...
 
     @property
     def n_shape(self) -> int: ...

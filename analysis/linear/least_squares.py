@@ -110,6 +110,13 @@ class LeastSquares:
         response = self._columns[:, -1] + self._centre * self._columns[:, 0]
         return fixed, self._columns[:, self._own_columns(free)], response
 
+    def coefficients(self, terms: Sequence[Term]) -> Array:
+        """Of the intercept and the terms alone, which is far quicker than a whole fit."""
+        own = [*self._intercept, *self._own_columns(terms)]
+        found = Solution(self._columns[:, [*own, *self._free_blocks]], self._columns[:, -1]).coefficients[: len(own)]
+        found[: len(self._intercept)] += self._centre
+        return found
+
     def fit(self, terms: Sequence[Term]) -> Fit:
         return self.fit_at(terms, None)
 

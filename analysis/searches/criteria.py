@@ -1,7 +1,7 @@
 """Which step of a path is best, and which others are nearly as good."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,6 +13,7 @@ from studyspec.arrays import Array
 
 Zone = Literal["best", "green", "yellow"]
 GREEN, YELLOW = 4, 10  # Burnham and Anderson's bounds of substantial and of some support
+FOLDS = 10  # of cross-validation
 
 LABELS = {"aicc": "AICc", "aic": "AIC", "bic": "BIC", "cp": "Cp", "p": "p-value", "cv": "CV deviance"}
 INFORMATION: dict[str, Callable[[Score], float]] = {
@@ -36,6 +37,10 @@ class Ranking:
             "best" if step == self.best else "green" if gap <= GREEN else "yellow" if gap <= YELLOW else None
             for step, gap in enumerate(behind)
         ]
+
+
+def least_aicc(path: Iterable[Step]) -> Step:
+    return min(path, key=lambda step: step.score.aicc)
 
 
 def by_least(path: Sequence[Step], label: str, values: Sequence[float] | Array) -> Ranking:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from analysis.fit import Fit, Fitter, Score
+from studyspec.arrays import Array
 from studyspec.progress import Progress, silent
 from studyspec.terms import Term
 
@@ -22,6 +23,15 @@ class Rules:
     progress: Progress = silent
 
 
+class Shrunk(Protocol):
+    """A penalized step's own estimates."""
+
+    @property
+    def coefficients(self) -> Array: ...
+
+    def fit(self) -> Fit: ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class Step:
     """One model on a solution path."""
@@ -32,12 +42,12 @@ class Step:
     score: Score
     p_value: float | None = None  # of that addition or removal
     penalty: float | None = None
-    shrunk: Callable[[], Fit] | None = None  # a penalized step's own fit; other steps are fitted by the fitter
+    shrunk: Shrunk | None = None  # other steps are fitted by the fitter
     rivals: tuple["Step", ...] = ()  # the next best models of this size
     caution: str = ""  # a sentence for the user, as where the search was cut short
 
     def fitted_by(self, fitter: Fitter) -> Fit:
-        return self.shrunk() if self.shrunk else fitter.fit(self.terms)
+        return self.shrunk.fit() if self.shrunk else fitter.fit(self.terms)
 
 
 Search = Callable[[Fitter, Rules], list[Step]]

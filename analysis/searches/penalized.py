@@ -2,32 +2,35 @@
 
 Each minimizes −loglik/n + λ·(r·‖β‖₁ + (1 − r)/2·‖β‖²) over standardized columns, where −loglik is RSS/2 for least
 squares. The intercept, blocks and forced terms are not penalized.
+
+Where a family estimates its scale, a better fit sharpens the likelihood and so weakens the penalty, and a path would
+leap from the empty model to a full one. Along a path, λ therefore grows with that sharpness. A fixed λ is as given.
 """
 
 import math
 from dataclasses import replace
-from functools import partial
 from itertools import compress
 
 import numpy as np
-from scipy.linalg import lapack
 
-from analysis.fit import Fit, Fitter, Score
+from analysis.fit import Fitter, Score
 from analysis.likelihood.fitter import Penalizable
 from analysis.linear.least_squares import LeastSquares
-from analysis.normal import Normal
+from analysis.searches.criteria import least_aicc
 from analysis.searches.heredity import Membership
 from analysis.searches.path import Rules, Step
 from analysis.searches.penalized_kernel import descend
 from analysis.searches.quadratic import Columns, Quadratic, around
+from analysis.searches.shrunk import ShrunkModel, damped_inverse
 from studyspec.arrays import Array, BoolArray
 from studyspec.compiling import announced
 from studyspec.errors import DoeplanError
-from studyspec.terms import Term
 
 N_PENALTIES = 80
 DEFAULT_L1_RATIO = 0.5
-MOST_NEWTON_STEPS = 60
+MOST_NEWTON_STEPS = 1000  # Cox and Cauchy take many, as their rows' weights only bound the curvature
+ADAPTING_STEPS = 40
+CUT_SHORT = "Smaller penalties might fit better, but their fits do not converge. Compare with --select forward."
 
 
 def lasso(fitter: Fitter, rules: Rules) -> list[Step]:
@@ -59,6 +62,7 @@ class _Path:
         self.data, self.rules, self.l1_ratio, self.n = data, rules, l1_ratio, len(data)
         self.terms = [term for term in data.candidates.terms if term not in rules.forced]
         self.columns = columns = Columns.of(data, rules.forced, self.terms)
+        self.n_forced = data.candidates.with_terms(rules.forced).width
         self.heredity = Membership(data.candidates.terms, rules, ())
         self.nested = rules.heredity != "none" and any(len(term) > 1 for term in self.terms)
         self.places = np.flatnonzero([term not in rules.forced for term in data.candidates.terms])[columns.owner]
@@ -66,12 +70,16 @@ class _Path:
         self.sd = np.sqrt(np.maximum(squares - columns.free.mean(axis=0) ** 2, 1e-24))
         self.start = fitter.score(rules.forced)
         self.rss = self.start.rss
+        self.log_likelihood: float = self.start.log_likelihood
         self.beta = np.zeros(len(columns.owner))  # standardized
         if isinstance(fitter, LeastSquares):
             self._adopt(Quadratic.of(*fitter.compressed(rules.forced, self.terms)))
         else:
             self.eta: Array = fitter.fit(rules.forced).eta
             self._adopt(around(fitter, columns, self.eta))
+            self.log_likelihood = fitter.working(self.eta)[0]
+        steadied = rules.penalty is None and isinstance(fitter, Penalizable) and fitter.n_shape > 0
+        self.sharpness = self.first_sharpness = float(self.gram.trace()) if steadied else 0.0
 
     def steps(self) -> list[Step]:
         largest = float(np.abs(self.crosses).max(initial=0)) / max(self.l1_ratio, 1e-3)
@@ -90,6 +98,8 @@ class _Path:
             for done, penalty in enumerate(penalties):
                 self.rules.progress("Relaxing the penalty", done / len(penalties))
                 if (step := self._step(penalty)) is None:
+                    if path and least_aicc(path) is path[-1]:
+                        path[-1] = replace(path[-1], caution=CUT_SHORT)
                     break
                 path.append(step)
                 if wanted is None and done and step.score.n_parameters >= self.n - 1:
@@ -107,54 +117,67 @@ class _Path:
         self.crosses = problem.products[:-1, -1] / self.sd / self.n
         self.total = float(problem.products[-1, -1]) / self.n
 
+    def _in_force(self, penalty: float) -> float:
+        return penalty * self.sharpness / self.first_sharpness if self.first_sharpness else penalty
+
     def _step(self, penalty: float) -> Step | None:
         """None where the fit does not converge. A term whose parents are out is barred, and the rest fitted again."""
         allowed = np.ones(len(self.beta), dtype=bool)
-        while (log_likelihood := self._fit(penalty, allowed)) is not None:
+        while self._fit(penalty, allowed):
             if not self.nested:
-                return self._record(penalty, log_likelihood)
+                return self._record(penalty)
             inside = np.ones(len(self.data.candidates.terms), dtype=bool)
             inside[self.places] = False
             inside[self.places[self.beta != 0]] = True
             orphans = self.heredity.orphans(inside)[self.places]
             if not orphans.any():
-                return self._record(penalty, log_likelihood)
+                return self._record(penalty)
             allowed &= ~orphans
         return None
 
-    def _fit(self, penalty: float, allowed: BoolArray) -> float | None:
-        """The log-likelihood at the solution, by proximal Newton steps, of which least squares needs one."""
-        last = math.inf
-        for _ in range(MOST_NEWTON_STEPS):
-            if (beta := self._descend(penalty, allowed)) is None:
-                return None
+    def _fit(self, penalty: float, allowed: BoolArray) -> bool:
+        """Moves to the solution, if it converges, by proximal Newton steps. Least squares needs one."""
+        for done in range(MOST_NEWTON_STEPS):
+            if (beta := self._descend(self._in_force(penalty), allowed)) is None:
+                return False
             if isinstance(self.fitter, LeastSquares):
                 self.beta = beta
                 self.rss = max(self.n * float(self.total - beta @ (2 * self.crosses - self.gram @ beta)), 0.0)
-                return self.fitter.score_of(self.rss, 0).log_likelihood
-            coded = beta / self.sd
-            eta = self.columns.fixed @ self.problem.fixed_coefficients(coded) + self.columns.free @ coded
-            for _ in range(20):
-                log_likelihood = self.fitter.working(eta)[0]
-                size = self.l1_ratio * np.abs(beta).sum() + (1 - self.l1_ratio) / 2 * beta @ beta
-                objective = float(penalty * size - log_likelihood / self.n)
-                if math.isfinite(objective) and objective <= last + 1e-12:
-                    break
-                beta, eta = (beta + self.beta) / 2, (eta + self.eta) / 2
-            else:
-                return None
-            self.beta, self.eta = beta, eta
-            self._adopt(around(self.fitter, self.columns, eta))
-            if last - objective < (1e-6 if self.rules.penalty is None else 1e-12):
-                return log_likelihood
-            last = objective
-        return None
+                self.log_likelihood = self.fitter.score_of(self.rss, 0).log_likelihood
+                return True
+            if (gain := self._advance(self.fitter, beta, self._in_force(penalty), allowed)) is None:
+                return False
+            if gain < (1e-6 if self.rules.penalty is None else 1e-12):
+                return True
+            if done < ADAPTING_STEPS:  # it falls by halves and for a while only, or the two could swing for ever
+                now = float(self.gram.trace())
+                self.sharpness = max(now, math.sqrt(self.sharpness * now))
+        return False
+
+    def _advance(self, fitter: Penalizable, beta: Array, penalty: float, allowed: BoolArray) -> float | None:
+        """Goes towards `beta`, halving the way until the objective falls, and returns by how much."""
+
+        def objective(beta: Array, log_likelihood: float) -> float:
+            size = self.l1_ratio * np.abs(beta).sum() + (1 - self.l1_ratio) / 2 * beta @ beta
+            return float(penalty * size - log_likelihood / self.n)
+
+        before = math.inf if self.beta[~allowed].any() else objective(self.beta, self.log_likelihood)
+        coded = beta / self.sd
+        eta = self.columns.fixed @ self.problem.fixed_coefficients(coded) + self.columns.free @ coded
+        for _ in range(20):
+            log_likelihood = fitter.working(eta)[0]
+            if math.isfinite(after := objective(beta, log_likelihood)) and after <= before + 1e-12:
+                self.beta, self.eta, self.log_likelihood = beta, eta, log_likelihood
+                self._adopt(around(fitter, self.columns, eta))
+                return before - after
+            beta, eta = (beta + self.beta) / 2, (eta + self.eta) / 2
+        return None if math.isinf(before) else 0.0  # the way leads down, so only rounding can stop it
 
     def _descend(self, penalty: float, allowed: BoolArray) -> Array | None:
         """The minimum of the penalized quadratic, with the barred columns at 0."""
         l1, beta = penalty * self.l1_ratio, self.beta.copy()
         if l1 == 0:
-            inverse = self._damped_inverse(self.gram * np.outer(allowed, allowed), penalty)
+            inverse = damped_inverse(self.gram * np.outer(allowed, allowed), penalty)
             return np.asarray(inverse @ (self.crosses * allowed))
         enough = self.total * (1e-11 if self.rules.penalty is None else 1e-17)
         return (
@@ -163,61 +186,29 @@ class _Path:
             else None
         )
 
-    def _damped_inverse(self, gram: Array, penalty: float) -> Array:
-        damping = max(penalty * (1 - self.l1_ratio), 1e-10 * float(gram.diagonal().max(initial=0)))
-        if not gram.size:
-            return gram
-        root = lapack.dtrtri(lapack.dpotrf(gram + damping * np.eye(len(gram)))[0])[0]
-        return np.asarray(root @ root.T)
-
-    def _record(self, penalty: float, log_likelihood: float) -> Step:
-        active = self.beta != 0
+    def _record(self, penalty: float) -> Step:
+        active, ridge = self.beta != 0, self._in_force(penalty) * (1 - self.l1_ratio)
         used = np.bincount(self.columns.owner[active], minlength=len(self.terms)) > 0
         terms = (*self.rules.forced, *compress(self.terms, used.tolist()))
         df = float(active.sum())  # Zou, Hastie and Tibshirani (2007); with a ridge part, the trace of the hat matrix
         if self.l1_ratio < 1:
             gram = self.gram[np.ix_(active, active)]
-            df = float((gram * self._damped_inverse(gram, penalty)).sum())
+            df = float((gram * damped_inverse(gram, ridge)).sum())
         score = Score(
-            log_likelihood=log_likelihood,
+            log_likelihood=self.log_likelihood,
             n_runs=self.n,
             n_parameters=self.start.n_parameters + df,
             rss=self.rss,
         )
-        shrunk = partial(self._shrunk, terms, used, self.beta, self.problem, penalty, score)
-        return Step(action="shrink", term=None, terms=terms, score=score, penalty=penalty, shrunk=shrunk)
-
-    def _shrunk(
-        self, terms: tuple[Term, ...], used: BoolArray, beta: Array, problem: Quadratic, penalty: float, score: Score
-    ) -> Fit:
-        """The fit, with the sandwich covariance of Fan and Li (2001) over the columns that are not 0."""
-        coded, active, kept = beta / self.sd, beta != 0, used[self.columns.owner]
-        n_fixed, n_forced = self.columns.fixed.shape[1], self.data.candidates.with_terms(self.rules.forced).width
-        order = np.r_[:n_forced, n_fixed : n_fixed + kept.sum(), n_forced:n_fixed]  # blocks stand last
-        fit = self.fitter.fit_at(terms, np.concatenate([problem.fixed_coefficients(coded), coded[kept]])[order])
-
-        sd = self.sd[active]
-        gram = problem.products[:-1, :-1][np.ix_(active, active)] / np.outer(sd, sd * self.n)
-        inverse = self._damped_inverse(gram, penalty)
-        effect = np.vstack([-problem.regressions[:, :-1], np.eye(len(beta))[kept]])[:, active] / sd
-        covariance = effect @ (inverse @ gram @ inverse / self.n) @ effect.T
-        covariance[:n_fixed, :n_fixed] += problem.fixed_covariance
-        covariance = covariance[np.ix_(order, order)]
-        if score.rss is None:
-            return replace(fit, score=score, covariance=covariance)
-        df = self.n - score.n_parameters + 1
-        sigma = math.sqrt(score.rss / df) if df > 0 else math.nan
-        residuals = (self.data.results.low - fit.eta) / (sigma or math.nan)
-        design = self.data.design(terms)
-        hat = effect @ (inverse / self.n) @ effect.T
-        hat[:n_fixed, :n_fixed] += problem.fixed_covariance
-        leverage = np.minimum(np.einsum("ij,ij->i", design @ hat[np.ix_(order, order)], design), 1)
-        return replace(
-            fit,
+        shrunk = ShrunkModel(
+            fitter=self.fitter,
+            terms=terms,
+            n_forced=self.n_forced,
+            kept=used[self.columns.owner],
+            coded=self.beta / self.sd,
+            sd=self.sd,
+            problem=self.problem,
+            ridge=ridge,
             score=score,
-            covariance=sigma**2 * covariance,
-            df=df,
-            distribution=Normal(sigma, df),
-            leverage=leverage,
-            residuals=residuals / np.sqrt(np.where(leverage < 1 - 1e-9, 1 - leverage, np.nan)),
         )
+        return Step(action="shrink", term=None, terms=terms, score=score, penalty=penalty, shrunk=shrunk)

@@ -8,6 +8,7 @@ import numpy as np
 from analysis.fit import Fitter, plain_fitter
 from analysis.linear.least_squares import LeastSquares
 from analysis.searches import subsets_kernel as kernel
+from analysis.searches.criteria import least_aicc
 from analysis.searches.path import Rules, Step
 from analysis.searches.quadratic import Columns, Quadratic, as_least_squares
 from analysis.searches.stepping import additions, forward
@@ -34,7 +35,7 @@ def best_subsets(fitter: Fitter, rules: Rules) -> list[Step]:
     ranking = plain_fitter(fitter)
     exact = isinstance(ranking, LeastSquares)
     stepped = [] if exact else forward(fitter, rules)
-    near = min(stepped, key=lambda step: step.score.aicc, default=start).terms
+    near = least_aicc([start, *stepped]).terms
     columns = Columns.of(data, rules.forced, free)
     tree = _Tree(as_least_squares(ranking, columns, near), columns.owner, free, rules, KEPT if exact else SHORTLIST)
     most = min(tree.rank, int(len(data) - start.score.n_parameters - 2))

@@ -6,13 +6,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from analysis.dataset import Dataset
-from analysis.fit import Fit, Fitter
+from analysis.fit import Fitter
+from analysis.linear.least_squares import LeastSquares
+from analysis.mixed import Reml
+from analysis.searches.criteria import FOLDS
 from analysis.searches.path import Step
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError
 from studyspec.progress import Progress
 
-FOLDS = 10
 FEWEST_RUNS = 6
 
 Searcher = Callable[[Dataset], tuple[Fitter, list[Step]]]
@@ -23,23 +25,18 @@ def held_out_deviance(data: Dataset, path: Sequence[Step], search: Searcher, pro
     folds = _folds(data)
     if len(data) < FEWEST_RUNS or folds.max() < 2:
         raise DoeplanError(f"{data.response} has too few runs or whole plots for --criterion cv. Use --criterion aicc.")
-    squares, deviance, normal = np.zeros(len(path)), np.zeros(len(path)), False
+    losses, normal = np.zeros(len(path)), False
     for fold in range(folds.max() + 1):
         progress("Cross-validating", fold / (folds.max() + 1))
         kept, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         fitter, own = search(data.take(kept))
-        results, matches = data.results.take(held), _matches(path, own)
+        normal, matches = isinstance(fitter, LeastSquares | Reml), _matches(path, own)
         for index in set(matches.tolist()):
-            fit = own[index].fitted_by(fitter)
-            eta = _predict(data, fit, kept, held)
-            if normal := fit.distribution.name == "normal" and not data.results.censored.any():
-                squares[matches == index] += np.sum((results.low - eta) ** 2)
-            else:
-                deviance[matches == index] -= 2 * fit.distribution.log_likelihood(results, eta)
+            losses[matches == index] += _loss(data, fitter, own[index], kept, held)
     if not normal:
-        return deviance
-    floor = max(1e-20 * squares.max(), 1e-200)  # perfect fits tie
-    return np.asarray(len(data) * (np.log(2 * math.pi * np.maximum(squares, floor) / len(data)) + 1))
+        return losses
+    floor = max(1e-20 * losses.max(), 1e-200)  # perfect fits tie
+    return np.asarray(len(data) * (np.log(2 * math.pi * np.maximum(losses, floor) / len(data)) + 1))
 
 
 def _folds(data: Dataset) -> IntArray:
@@ -65,10 +62,29 @@ def _matches(path: Sequence[Step], own: Sequence[Step]) -> IntArray:
     return np.asarray(len(own) - 1 - np.abs(places(path)[:, None] - places(own)[::-1]).argmin(axis=1))
 
 
-def _predict(data: Dataset, fit: Fit, kept: IntArray, held: IntArray) -> Array:
-    """A fold may lack a block and code the rest anew, so its block effects are read from its fitted values."""
-    eta = data.design(fit.model.terms)[:, : fit.model.width] @ fit.coefficients[: fit.model.width]
+def _loss(data: Dataset, fitter: Fitter, step: Step, kept: IntArray, held: IntArray) -> float:
+    """On the held-out rows: the sum of squares of a normal response, and else the deviance."""
+    results = data.results.take(held)
+    if isinstance(fitter, LeastSquares):  # the results themselves give the same block effects as the fitted values
+        coefficients = step.shrunk.coefficients if step.shrunk else fitter.coefficients(step.terms)
+        return float(
+            np.sum((results.low - _predict(data, step, coefficients, fitter.data.results.low, kept)[held]) ** 2)
+        )
+    try:
+        fit = step.fitted_by(fitter)
+    except DoeplanError:  # a model with no fit on these rows cannot be the best
+        return math.inf
+    eta = _predict(data, step, fit.coefficients, fit.eta, kept)[held]
+    if isinstance(fitter, Reml):
+        return float(np.sum((results.low - eta) ** 2))
+    return -2 * fit.distribution.log_likelihood(results, eta)
+
+
+def _predict(data: Dataset, step: Step, coefficients: Array, fitted: Array, kept: IntArray) -> Array:
+    """For all rows. A fold may lack a block and code the rest anew, so its block effects are read from `fitted`."""
+    columns = data.columns(step.terms)
+    eta = data.matrix[:, columns] @ coefficients[: len(columns)]
     if not data.nuisance:
-        return np.asarray(eta[held])
+        return np.asarray(eta)
     blocks = np.hstack([np.ones((len(data), 1)), *data.nuisance.values()])
-    return np.asarray(eta[held] + blocks[held] @ np.linalg.lstsq(blocks[kept], fit.eta - eta[kept])[0])
+    return np.asarray(eta + blocks @ np.linalg.lstsq(blocks[kept], fitted - eta[kept])[0])

@@ -71,26 +71,20 @@ def _checks(response: ResponseAnalysis) -> dict[str, Any]:
 
 def _path(response: ResponseAnalysis) -> list[dict[str, Any]]:
     names = {term: term.name for term in response.data.candidates.terms}
-    ranking = response.ranking
-    return [
-        {
-            "step": index,
-            "action": step.action,
-            "term": step.term and names[step.term],
-            "terms": [names[term] for term in step.terms],
-            **_criteria(step.score),
-            "zone": zone,
-            **({} if step.p_value is None else {"p_value": step.p_value}),
-            **({} if step.penalty is None else {"penalty": step.penalty}),
-            **({criterion: value} if (criterion := response.settings.criterion) in ("aic", "cp", "cv") else {}),
-            **(
-                {"rivals": [{"terms": _names(r.terms)} | _criteria(r.score) for r in step.rivals]}
-                if step.rivals
-                else {}
-            ),
-        }
-        for index, (step, zone, value) in enumerate(zip(response.path, ranking.zones, ranking.values, strict=True))
-    ]
+    ranking, criterion, rows = response.ranking, response.settings.criterion, []
+    for index, (step, zone) in enumerate(zip(response.path, ranking.zones, strict=True)):
+        row: dict[str, Any] = {"step": index, "action": step.action, "term": step.term and names[step.term]}
+        row |= {"terms": [names[term] for term in step.terms], **_criteria(step.score), "zone": zone}
+        if step.p_value is not None:
+            row["p_value"] = step.p_value
+        if step.penalty is not None:
+            row["penalty"] = step.penalty
+        if criterion in ("aic", "cp", "cv"):
+            row[criterion] = ranking.values[index]
+        if step.rivals:
+            row["rivals"] = [{"terms": _names(rival.terms)} | _criteria(rival.score) for rival in step.rivals]
+        rows.append(row)
+    return rows
 
 
 def _criteria(score: Score) -> dict[str, float | None]:

@@ -13,6 +13,7 @@ from analysis.inference.mixture import process_terms
 from analysis.inference.verdict import LEVEL
 from analysis.response import ResponseAnalysis
 from doeplan.findings.analysis.effects import effect_sentence, mean_text
+from studyspec.aliasing import confounded_terms
 from studyspec.errors import DoeplanError
 from studyspec.sections import Section
 from studyspec.terms import Term
@@ -127,9 +128,20 @@ def _idle(response: ResponseAnalysis, possible: Sequence[Term]) -> Iterator[str]
     seen += [alias for chain in response.aliasing.chains if set(chain) & set(seen) for alias in chain]
     involved = {name for term in seen for name in term} | set(unvaried(response.data.runs))
     tried = dict.fromkeys(name for term in response.data.candidates.terms for name in term)
-    if verdict.real and (idle := [name for name in tried if name not in involved]):
+    if verdict.real and (idle := _tested(response, [name for name in tried if name not in involved])):
         kind = "a slope" if response.checks.curved else "an effect"
         yield f"No sign of {kind} beyond those, over the settings tried: {listing(idle)}."
+
+
+def _tested(response: ResponseAnalysis, factors: Sequence[str]) -> list[str]:
+    """Less those whose effect could not have shown, as it is lost to the blocks or to too few whole plots."""
+    data = response.data
+    mains = [term for term in map(Term.of, factors) if term in data.candidates.slices]
+    lost = confounded_terms(data.candidates.with_terms(mains), data.runs.points, data.runs.nuisance_matrix())
+    if data.runs.whole_plot is not None and mains:
+        others = [term for term in response.selection.rules.forced if term not in mains]
+        lost += compress(mains, np.isnan(response.fitter.entry(others, mains)))
+    return [name for name in factors if Term.of(name) not in lost]
 
 
 def _by_size(response: ResponseAnalysis, fit: Fit, terms: Sequence[Term]) -> list[Term]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from analysis.families.ranges import as_typed
 from analysis.fit import TermTest
 from analysis.inference.coefficients import Coefficient
-from analysis.profiler.importance import HINTS, Importance, Inputs
+from analysis.profiler.importance import Importance, Inputs, importance_hint
 from analysis.response import ResponseAnalysis
 from analysis.searches.path import Step
 from studyspec.runs import Results
@@ -90,11 +90,8 @@ def tests_table(response: ResponseAnalysis, verdict: bool = False) -> Section | 
     hint = "Each term is tested with all the others in the model (type III)."
     if response.settings.select != "none":
         hint += " These p-values ignore the search, so they look stronger than they are."
-    return (
-        _table(response, "tests", ["Term", "df", "Error df", statistic, "p-value", "Verdict"], rows, hint)
-        if rows
-        else None
-    )
+    columns = ["Term", "df", "Error df", statistic, "p-value", "Verdict"]
+    return _table(response, "tests", columns, rows, hint) if rows else None
 
 
 def anova_table(response: ResponseAnalysis) -> Section | None:
@@ -113,12 +110,11 @@ def anova_table(response: ResponseAnalysis) -> Section | None:
     rows.append([*row("Total", whole.n_runs - 1, whole.total)[:3], None, None, None])
     if checks.curvature:
         rows.append(row("Curvature (centre points)", 1, None, checks.curvature.test))
-    hint = "The model includes any blocks." + " A small p-value for lack of fit means that it misses something." * bool(
-        lack
-    )
-    return _table(
-        response, "analysis of variance", ["Source", "df", "Sum of squares", "Mean square", "F", "p-value"], rows, hint
-    )
+    hint = "The model includes any blocks."
+    if lack:
+        hint += " A small p-value for lack of fit means that it misses something."
+    columns = ["Source", "df", "Sum of squares", "Mean square", "F", "p-value"]
+    return _table(response, "analysis of variance", columns, rows, hint)
 
 
 def path_table(response: ResponseAnalysis) -> Section | None:
@@ -128,7 +124,10 @@ def path_table(response: ResponseAnalysis) -> Section | None:
     extra = ranking.label not in ("AICc", "BIC")
     for index, (step, zone) in enumerate(zip(response.path, ranking.zones, strict=True)):
         judged = [_finite(step.score.aicc), step.score.bic] if step.score.rss != 0 else [None, None]
-        remarks = ["in use" * (index == response.step), "exact fit" * (step.score.rss == 0), step.score.remark]
+        remarks = [
+            "in use" if index == response.step else "",
+            "exact fit" if step.score.rss == 0 else step.score.remark,
+        ]
         rows.append(
             [
                 *(index, _move(response, index), len(step.terms), step.penalty),
@@ -234,7 +233,11 @@ def pair_tables(response: ResponseAnalysis) -> list[Section]:
 def importance_table(response: ResponseAnalysis, shares: dict[str, Importance], inputs: Inputs) -> Section | None:
     ranked = sorted(shares.items(), key=lambda item: -item[1].total)
     rows: list[list[Value]] = [[name, round(of.main, 3), round(of.total, 3)] for name, of in ranked if of.total > 0]
-    return _table(response, "importance", ["Factor", "Alone", "In all"], rows, HINTS[inputs]) if rows else None
+    return (
+        _table(response, "importance", ["Factor", "Alone", "In all"], rows, importance_hint(shares, inputs))
+        if rows
+        else None
+    )
 
 
 def _table(
@@ -257,9 +260,13 @@ def _coefficient_row(response: ResponseAnalysis, name: str, found: Coefficient) 
 
 def _coefficient_hint(response: ResponseAnalysis) -> str:
     model = response.fit.model
-    labelled = any(model.factors[name].categorical for term in model.terms for name in term)
-    shrunk = " The penalty biases them, so errors and p-values are only a rough guide." * response.penalized
-    return " A factor's last label is minus the sum of its others." * labelled + _scale(response) + shrunk
+    hint = ""
+    if any(model.factors[name].categorical for term in model.terms for name in term):
+        hint += " A factor's last label is minus the sum of its others."
+    hint += _scale(response)
+    if response.penalized:
+        hint += " The penalty biases them, so errors and p-values are only a rough guide."
+    return hint
 
 
 def _scale(response: ResponseAnalysis) -> str:
