@@ -20,10 +20,11 @@ def until(condition):
 def test_searches_take_turns_and_can_be_cancelled(client, study, endless):
     before = client.get("/api/studies").json()["studies"]
     jobs = [client.post("/api/studies", json=endless, headers=POLLED).headers["location"] for _ in range(3)]
-    until(lambda: client.get(jobs[0]).json()["share"] is not None)
     assert [job["state"] for job in client.get("/api/jobs").json()["jobs"][-3:]] == ["running", "running", "waiting"]
     assert study.enter(1, Yield=10).is_success and study.download().rows()[0]["Yield"] == 10
-    assert [client.delete(job).json()["state"] for job in reversed(jobs)] == ["cancelled"] * 3
+    assert [client.delete(job).json()["state"] for job in (jobs[2], jobs[1])] == ["cancelled"] * 2
+    until(lambda: client.get(jobs[0]).json()["share"] is not None)
+    assert client.delete(jobs[0]).json()["state"] == "cancelled"
     assert client.get(f"{jobs[0]}/answer").status_code == 409
     assert len(client.get("/api/studies").json()["studies"]) == len(before)
 
