@@ -48,6 +48,7 @@ FULL, TWO, THREE = {"type": "factorial"}, {"A": 3, "B": 3}, {"A": 4, "B": 4, "A*
 HALF, TWELVE = {"type": "fractional", "runs": 16}, {"type": "plackett-burman", "runs": 12}
 TRIALS = [
     Trial("2^3", 3, FULL, {"A": 5, "B": 5}),
+    Trial("2^3, half its terms real", 3, FULL, {"A": 6, "B": 6, "A*B": 6}),
     Trial("2^4", 4, FULL, TWO),
     Trial("2^4, no heredity", 4, FULL, TWO, Settings(heredity="none")),
     Trial("2^4, backward", 4, FULL, TWO, Settings(select="backward")),

@@ -105,9 +105,14 @@ class _Path:
                 if wanted is None and done and step.score.n_parameters >= self.n - 1:
                     break
         if not path or (wanted is not None and path[-1].penalty != wanted):
+            cause = (
+                ", since what is not penalized (blocks, forced terms) has no finite estimate"
+                if self.start.remark
+                else ""
+            )
+            mend = "a larger --penalty, or " if path else ""
             raise DoeplanError(
-                f"The penalized fit of {self.data.response} does not converge. Use a larger --penalty, or "
-                "--select forward."
+                f"The penalized fit of {self.data.response} does not converge{cause}. Use {mend}--select forward."
             )
         return path if wanted is None else path[-1:]
 

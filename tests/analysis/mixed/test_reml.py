@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import doeplan
+from analysis.inference.effects import changes
 from studyspec.terms import Term
 
 RESULTS = [11.2, 13.9, 12.1, 17.8, 19.1, 16.4, 8.3, 11.7, 10.2, 15.1, 18.8, 16.9]
@@ -69,3 +70,24 @@ def test_whole_plot_noise_is_seldom_taken_for_an_effect():
     noise = (np.repeat(rng.normal(size=8), 4) * 2 + rng.normal(size=32) for _ in range(60))
     found = [analyzed(table.assign(y=y), select="forward", model="interactions").responses["y"] for y in noise]
     assert sum(bool(response.clear_terms) for response in found) <= 7  # 5% of 60, plus sampling error
+
+
+def test_contrasts_that_mix_both_errors_get_their_own_df():
+    # R: m <- lmer(y ~ Oven * Flour + (1 | Plot)); contest1D(m, L, confint = TRUE), and ptukey on its t and df
+    found = analyzed(LOST_RUNS, model="interactions").responses["y"]
+    greatest, least = changes(found.data, found.fit, Term.of("Oven", "Flour"))
+    assert (least.shift, least.margin) == pytest.approx((5.1517457, 8.0094077 - 5.1517457), rel=1e-3)
+    assert (greatest.shift, greatest.margin) == pytest.approx((6.1505139, 9.0192272 - 6.1505139), rel=1e-3)
+    pairs = found.checks.comparisons["Flour"].pairs
+    assert [pair.p_value for pair in pairs[:2]] == pytest.approx([0.0015984917, 0.59955293], rel=2e-3)
+
+
+def test_a_censored_split_plot_is_refused_with_ways_that_work():
+    table = BAKING.astype({"y": object})
+    table.loc[6, "y"] = "<9"
+    with pytest.raises(doeplan.DoeplanError, match=r"--block .* --exclude 7"):
+        analyzed(table)
+    assert analyzed(table, exclude=7).to_dict()["responses"]["y"]["n"] == 23
+    blocked = doeplan.analyze(table, response="y", block="Plot", model="main")
+    assert blocked.to_dict()["responses"]["y"]["clear_terms"] == ["Flour"]
+    assert "Oven" not in " ".join(blocked.sections()[0].text)  # lost to the blocks, which is not "no sign of an effect"

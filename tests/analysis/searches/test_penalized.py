@@ -69,3 +69,14 @@ def test_the_path_starts_empty_and_keeps_heredity_and_forced_terms(table):
 def test_whole_plots_are_refused_and_not_ignored(table):
     with pytest.raises(doeplan.DoeplanError, match="whole plots"):
         doeplan.analyze(table.assign(Plot=np.arange(60) // 6), response="normal", whole_plot="Plot", select="lasso")
+
+
+@pytest.mark.parametrize("family", ["lognormal", "weibull", "cox"])
+def test_a_path_takes_strong_effects_in_one_at_a_time(family, factorial):
+    x = factorial("ABCDE")
+    y = np.exp(0.9 * x["A"] + 0.6 * x["B"] + 0.15 * np.random.default_rng(0).normal(size=32))
+    found = doeplan.analyze(pd.DataFrame(x | {"y": y}), response="y", distribution=family, select="lasso", model="main")
+    models = [step["terms"] for step in found.to_dict()["responses"]["y"]["path"]]
+    assert ["A"] in models
+    assert ["A", "B"] in models
+    assert models[-1] == NAMES

@@ -1,0 +1,103 @@
+"""What the findings tell the user, on simulated studies whose truth is known."""
+
+import json
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import doeplan
+from doeplan import DoeplanError
+
+
+def cube(names, centres=0):
+    return pd.DataFrame([*product((-1, 1), repeat=len(names)), *[[0] * len(names)] * centres], columns=list(names))
+
+
+def noise(table, seed=0):
+    return np.random.default_rng(seed).normal(size=len(table))
+
+
+def found_in(table, **options):
+    """The JSON, the finding's sentences and the next step's."""
+    analysis = doeplan.analyze(table, response="y", **options)
+    finding, *_, next_step = analysis.findings("y")
+    return analysis.to_dict()["responses"]["y"], " ".join(finding.text), " ".join(next_step.text)
+
+
+def test_large_effects_that_hide_each_other_in_eight_runs_are_nearly_always_named_with_their_sizes():
+    x, told = cube("ABC"), 0
+    for seed in range(20):
+        found, said, _ = found_in(x.assign(y=3 * (x.A + x.B + x.A * x.B) + noise(x, seed)))
+        named = {*found["clear_terms"], *found["overlooked_terms"], *found["possible_terms"]}
+        told += {"A", "B", "A*B"} <= named and "A: going from -1 to 1 raises y by" in said
+    assert told >= 18
+
+
+@pytest.mark.parametrize("select", ["forward", "none", "lasso"])
+def test_a_process_factors_plain_effect_on_a_mixture_is_its_own_and_no_products(select):
+    blends = np.repeat([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0.5, 0.5, 0], [0.5, 0, 0.5], [0, 0.5, 0.5]], 4, axis=0)
+    x = pd.DataFrame(blends, columns=list("ABC")).assign(Cure=[120, 160] * 12)
+    factors = {name: {"low": 0, "high": 1, "mixture": True} for name in "ABC"} | {"Cure": {"low": 120, "high": 160}}
+    x["y"] = 50 - 0.2 * x.Cure + noise(x)
+    found, said, _ = found_in(x, study={"factors": factors, "responses": {"y": {}}}, select=select)
+    assert found["process_effects"] == ["Cure"]
+    assert not [term for term in found["clear_terms"] + found["possible_terms"] if "Cure" in term]
+    assert f"Cure: going from 120 to 160 lowers y by {-x.groupby('Cure').y.mean().diff().iloc[-1]:.1f}"[:-1] in said
+
+
+def test_curvature_asks_for_more_runs_and_not_yet_for_an_optimum():
+    x = cube("ABC", centres=4)
+    _, said, advice = found_in(x.assign(y=5 * x.A - 8 * x.B**2 + noise(x)))
+    assert "There is curvature" in said
+    assert "augment" in advice
+    assert "doeplan optimize" not in advice
+
+
+def test_a_plain_table_keeps_the_step_with_the_best_aicc_and_names_what_that_leaves_out():
+    x = pd.DataFrame({"Day": [1, 1, 2, 2, 3, 3], "A": [-1, 1] * 3, "y": [10.0, 20.1, 11.2, 21.0, 9.1, 19.2]})
+    found, _, advice = found_in(x, block="Day")  # with A, n − k − 1 = 0
+    assert (found["terms"], found["overlooked_terms"]) == ([], ["A"])
+    assert '--force "A"' in advice
+
+
+def test_a_cauchy_fit_does_not_take_a_whole_corner_for_outliers():
+    x = cube("ABCDE")
+    for seed in range(3):
+        y = 3 * (x.A + x.B + x.A * x.B) + 0.5 * np.random.default_rng(seed).standard_cauchy(32)
+        found, *_ = found_in(x.assign(y=y), distribution="cauchy")
+        assert {"A", "B", "A*B"} <= {*found["clear_terms"], *found["overlooked_terms"]}
+
+
+def test_comparisons_of_overdispersed_counts_allow_for_it():
+    x = pd.DataFrame({"Tool": np.repeat(list("pqr"), 4), "y": [5, 60, 20, 95, 10, 120, 40, 90, 2, 70, 15, 50]})
+    found, *_ = found_in(x, distribution="poisson", select="none")
+    assert found["tests"]["Tool"]["p_value"] < 1e-6  # the plain Poisson's
+    assert min(pair["p_value"] for pair in found["comparisons"]["Tool"]) > 0.3
+
+
+def test_a_block_may_be_named_in_the_model_but_has_no_interactions():
+    x = cube("ABC").rename(columns={"C": "Block"})
+    x["y"] = 4 * x.A + noise(x)
+    assert found_in(x, block="Block", model="Block + A", select="none")[0]["terms"] == ["A"]
+    with pytest.raises(DoeplanError, match="--factor"):
+        found_in(x, block="Block", model="A + Block*A")
+
+
+def test_a_confirmation_sheet_is_sent_on_to_predict(tmp_path):
+    x = cube("ABCD")
+    doeplan.optimize(x.assign(y=4 * x.A + noise(x)), response="y", maximize="y", output=tmp_path / "confirm.xlsx")
+    with pytest.raises(DoeplanError, match=r"doeplan predict .* --confirm confirm\.xlsx"):
+        doeplan.analyze(tmp_path / "confirm.xlsx")
+
+
+@pytest.mark.parametrize("select", ["forward", "backward", "stepwise", "best-subset", "lasso", "elastic-net"])
+@pytest.mark.parametrize("family", ["normal", "gamma"])
+def test_every_search_finds_a_large_effect_among_aliased_terms_and_labels(select, family):
+    x = pd.concat([cube("ABC")] * 3, ignore_index=True).assign(T=np.repeat(list("pqr"), 8), D=lambda x: x.B * x.C)
+    criterion = "cv" if family == "normal" else None
+    x["y"] = np.exp(x.A + 0.1 * noise(x))
+    found, *_ = found_in(x, select=select, distribution=family, criterion=criterion)
+    assert "A" in found["clear_terms"]
+    assert json.loads(json.dumps(found, allow_nan=False)) == found
