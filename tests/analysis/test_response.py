@@ -77,3 +77,11 @@ def test_a_mixture_keeps_its_linear_terms_and_is_judged_about_its_mean(analyzed)
     assert found.clear_terms == (Term.of("C"), Term.of("A", "B"))  # pure C gives 100, and the blend without it 103
     assert [c.estimate for c in found.coefficients.values()] == pytest.approx([100, 100, 100, 12])
     assert found.checks.variation.r2 == pytest.approx(1 - 12 * 0.04 / (18 * y.var()))
+
+
+def test_planned_runs_follow_the_path_on_to_every_clear_effect(analyzed, factorial):
+    x = factorial("ABC")
+    y = 40 * x["A"] + 9 * x["B"] + 7 * x["C"] + 6 * x["A"] * x["B"] + np.random.default_rng(0).normal(size=8) * 2
+    plain, planned = analyzed(x, y), analyzed(x, y, planned=())
+    assert plain.step == plain.ranking.best < 4  # in 8 runs, a fourth term costs 56 in AICc
+    assert [term.name for term in planned.clear_terms] == ["A", "B", "C", "A*B"]
