@@ -40,7 +40,7 @@ def test_the_simulated_examples_give_back_their_truth():
 
 def test_an_example_never_replaces_a_file(tmp_path):
     (tmp_path / "typing.toml").write_text("mine")
-    assert "typing.toml: was already here" in str(doeplan.example("typing", folder=tmp_path))
+    assert "typing.toml: was already here" in " ".join(str(doeplan.example("typing", folder=tmp_path)).split())
     assert (tmp_path / "typing.toml").read_text() == "mine"
 
 
