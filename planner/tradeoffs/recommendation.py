@@ -91,7 +91,9 @@ def shortlist(candidates: Sequence[Candidate], aim: Aim) -> dict[Candidate, str]
     sound = powerful or testable
     several = len(aim.study.factors) > 1
     ways = {
-        f"cheapest at {100 * aim.power:g}%": sorted(powerful, key=_effort),
+        f"cheapest at {100 * aim.power:g}%": sorted(
+            (one for one in powerful if (one.power or 0) >= aim.power), key=_effort
+        ),
         "cheapest unaliased": [one for one in sound if several and wishes(one, aim.power).unaliased == 2],
         "for interactions": [one for one in sound if one.has_interactions],
         "for optimizing": [one for one in sound if one.reach == "quadratic"],
@@ -136,6 +138,8 @@ def _virtues(candidate: Candidate, granted: Wishes) -> Iterator[str]:
         yield "estimates the model"
     elif candidate.has_interactions:
         yield f"estimates {'how any two components blend' if study.components else 'every two-factor interaction'}"
+    elif study.components:
+        yield "estimates what each component does"
     elif not granted.powerful:
         yield "estimates every main effect"
     if len(study.factors) > 1 and granted.unaliased == 2 and not (candidate.has_interactions or study.components):

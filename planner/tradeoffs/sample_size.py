@@ -37,13 +37,19 @@ def sample_size(builder: Builder, candidates: Sequence[Candidate]) -> SampleSize
         for candidate in candidates
         if (runs := candidate.runs_for_power())
     ]
-    best = min(sizes, key=lambda size: (size.runs, size.copies, -(size.candidate.power or 0)), default=None)
+    # Copies of a design whose main effects are aliased are no advice, unless there is nothing else.
+    sizes = [size for size in sizes if size.copies == 1 or size.candidate.aliasing != 1] or sizes
+    best = min(sizes, key=_preference, default=None)
     if builder.aim.study.design.type == "balanced-order" and best and best.copies > 1:
         return _in_more_blocks(builder) or best
     searched = [one for one in builder.built if one.plan.type == "optimal" and one.own_quality is one.quality]
     if best and best.copies > 1 and searched and (larger := with_enough_power(builder, searched[-1], best.runs)):
         return SampleSize(candidate=larger, copies=1)
     return best
+
+
+def _preference(size: SampleSize) -> tuple[float, ...]:
+    return size.runs, size.copies, size.candidate.n_plots, -(size.candidate.power or 0)
 
 
 def _in_more_blocks(builder: Builder) -> SampleSize | None:

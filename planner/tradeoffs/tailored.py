@@ -17,6 +17,7 @@ from studyspec.terms import KEYWORDS
 LARGEST_SEARCH = 120  # runs; beyond this and three times the model, copies of a smaller design do as well
 LARGEST_STEP = 12
 MOST_NUDGES = 2
+SMALL_PLOT = 4  # runs; more in a whole plot add little to the power of a hard-to-change factor
 CENTRE_POINTS = 2  # enough to show curvature; the error df come from the other runs
 LARGE_MODEL, QUICK_EFFORT = 40, 0.25  # such a search takes seconds, and a quarter of it loses about 1%
 
@@ -98,6 +99,10 @@ def _grown(builder: Builder, first: Candidate, most: int) -> Iterator[Candidate]
         return
     needed = first.runs_to_be_large_enough(unit * design.replicates) or (MOST_RUNS if aim.budget.most else 0)
     start = max((needed - (design.center_points or 0)) // design.replicates, (design.runs or 0) + short_of_df)
+    if plot_size and plot_size > SMALL_PLOT and not aim.effect.assumed and (ratio := design.variance_ratio) >= 1:
+        plots = math.ceil(start / plot_size * (ratio + 1 / SMALL_PLOT) / (ratio + 1 / plot_size))  # as precise
+        plot_size = unit = max(SMALL_PLOT, (design.runs or 0) // plots + 1)
+        start = plots * plot_size
     for runs in dict.fromkeys(min(start + nudge * unit, most) for nudge in range(1 + MOST_NUDGES)):
         if runs <= (design.runs or 0) or not (larger := _at(builder, _like(first), first.plan.model, runs, plot_size)):
             return

@@ -114,7 +114,7 @@ def _table(tradeoffs: Tradeoffs, listed: Sequence[Candidate], purposes: Mapping[
 
 def short_title(candidate: Candidate) -> str:
     """The kind of design, and what is added to it."""
-    design, kind = candidate.plan.study.design, candidate.plan.title.split(",")[0]
+    design, kind = candidate.plan.study.design, candidate.plan.title.split(", ")[0]
     if design.type == "central-composite":
         kind = "Composite, face" if design.alpha == "face" else "Composite"
     elif design.type == "optimal":

@@ -1,3 +1,4 @@
+import io
 import tomllib
 from collections import Counter
 from dataclasses import replace
@@ -6,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from openpyxl import load_workbook
 
 import doeplan
 from analysis.response import analyze_response
@@ -228,3 +230,17 @@ def test_an_effect_of_the_stated_size_usually_comes_out_clear_as_promised(count)
         hits += [Term.of(f"X{column}") in clear for column in real]
     assert promised >= 0.7
     assert np.mean(hits) == pytest.approx(promised, abs=0.15)  # three standard errors of 80 trials
+
+
+def test_power_for_a_hard_factor_comes_from_more_whole_plots_not_larger_ones():
+    factors = ranges(6) | {"Oven": {"low": 1, "high": 2, "hard_to_change": True}}
+    design = doeplan.design(study(factors, {"effect": 2, "noise_sd": 1}, model="quadratic", effort=0.1))
+    assert design.evaluation.power.power.Oven >= 0.8
+    assert design.runs.groupby("whole_plot").size().max() <= 4
+
+
+def test_power_is_a_number_in_the_excel_sheet():
+    tab = load_workbook(io.BytesIO(compared("screening").workbook())).active
+    heading = next(cell for row in tab.iter_rows() for cell in row if cell.value == "Power")
+    first = tab.cell(heading.row + 1, heading.column)
+    assert (first.value, first.number_format) == (pytest.approx(compared("screening").designs.power[0]), "0%")
