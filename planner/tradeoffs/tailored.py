@@ -19,7 +19,7 @@ LARGEST_STEP = 12
 MOST_NUDGES = 2
 SMALL_PLOT = 4  # runs; more in a whole plot add little to the power of a hard-to-change factor
 CENTRE_POINTS = 2  # enough to show curvature; the error df come from the other runs
-LARGE_MODEL, QUICK_EFFORT = 40, 0.25  # such a search takes seconds, and a quarter of it loses about 1%
+LARGE_MODEL, QUICK_EFFORT = 40, 0.25  # such a search takes seconds, and a quarter of it loses a few percent
 
 
 def tailored_candidates(builder: Builder) -> Iterator[Candidate]:
@@ -34,7 +34,8 @@ def tailored_candidates(builder: Builder) -> Iterator[Candidate]:
 
 def _keys(aim: Aim, text: str, model: Model) -> Keys:
     keys: Keys = {"type": "optimal", "model": text}
-    if model.width > LARGE_MODEL:
+    slow = aim.study.hard_to_change or aim.study.components or aim.blocked or model.width > 2 * LARGE_MODEL
+    if slow and model.width > LARGE_MODEL:
         keys["effort"] = QUICK_EFFORT
     centres = math.ceil(CENTRE_POINTS / centre_unit(aim.study)) * centre_unit(aim.study)
     room = (aim.budget.most or MOST_RUNS) - model.width - (aim.study.design.n_blocks or 1) - SPARE_RUNS
