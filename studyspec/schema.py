@@ -1,5 +1,6 @@
 """What the parts of a study have in common: frozen, strict about keys, and lenient about spelling."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, get_args
 
@@ -79,4 +80,5 @@ def _expected(kind: str, message: str) -> str:
         return "should be a whole number"
     if kind == "too_short":
         return "needs at least one entry"
-    return "should " + message.split(", unable")[0].split(" after validation")[0].partition("should ")[2].replace("valid ", "")
+    wanted = re.sub(r"^.*?should |valid |, unable.*| after validation.*", "", message)
+    return f"should {wanted}"

@@ -1,5 +1,7 @@
 """The command line. It only presents what the Python API returns, and imports nothing heavy until a command runs."""
 
+import atexit
+import gc
 import os
 from importlib import import_module
 
@@ -18,5 +20,8 @@ def load_app() -> typer.Typer:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on matrices this small, its threads cost more than they save
+    # A command is mostly imports, which make no garbage: collecting during them and at exit costs a quarter of it.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     prepare_console()
     load_app()(prog_name="doeplan", windows_expand_args=False)  # "A*B" is a term, not a pattern of file names

@@ -3,7 +3,11 @@ import sys
 
 import pytest
 
-SCRIPT = "import doeplan\nprint(len(doeplan.design({'factors': {'A': {'low': 0, 'high': 1}}}, type='factorial').runs))\ndoeplan.analyze"
+SCRIPT = """
+import doeplan
+print(len(doeplan.design(factor="A=0..1", type="factorial").runs))
+doeplan.analyze
+"""
 
 
 def run(script):
