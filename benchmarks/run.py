@@ -7,10 +7,11 @@ from pkgutil import iter_modules
 
 import benchmarks
 from benchmarks.measure import Row
+from studyspec.wording import number
 
 
 def line(row: Row) -> str:
-    peer = f"{row.peer_seconds:.3g} | {row.peer_seconds / row.seconds:.1f}x" if row.peer_seconds else " | "
+    peer = f"{row.peer_seconds:.3g} | {number(row.peer_seconds / row.seconds, 2)}x" if row.peer_seconds else " | "
     return f"| {row.job} | {row.seconds:.3g} | {row.peer} | {peer} | {row.quality} |"
 
 
@@ -21,7 +22,7 @@ def main() -> None:
     for name in sys.argv[1:] or names:
         module = import_module(f"benchmarks.{name}")
         if hasattr(module, "rows"):
-            print(f"\n## {name.replace('_', ' ').capitalize()}\n\n{module.__doc__}\n")
+            print(f"\n## {name.replace('_', ' ').capitalize()}\n\n{str(module.__doc__).strip()}\n")
             print("| job | doeplan, s | peer | peer, s | speed-up | quality |\n" + "| --- " * 6 + "|")
             for row in module.rows():
                 print(line(row), flush=True)
