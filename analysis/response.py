@@ -153,6 +153,12 @@ class ResponseAnalysis:
         return chain_name(term, self.aliasing.chains)
 
     @property
+    def clear_aliases(self) -> list[tuple[Term, Term]]:
+        """Each clear term with each other term that the runs cannot tell from it."""
+        chains = ((term, chain) for chain in self.aliasing.chains for term in chain if term in self.clear_terms)
+        return [(term, alias) for term, chain in chains for alias in chain if alias != term]
+
+    @property
     def clear_terms(self) -> tuple[Term, ...]:
         return self.verdict.clear
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -11,6 +12,7 @@ import numpy as np
 from analysis.profiler.chance import all_met, band, residual_correlation
 from analysis.profiler.desirability import Goal, limits_of
 from analysis.profiler.optimizer.edges import Edges
+from analysis.profiler.optimizer.hedging import hedged
 from analysis.profiler.optimizer.optimum import BestSettings, best_settings
 from analysis.profiler.prediction import Predicted, predict
 from doeplan.api.analyze import Analysis, FileName, ModelOptions
@@ -57,6 +59,7 @@ class Optimum(Result):
     fixed: Mapping[str, float]
     noise: tuple[str, ...]  # the noise factors that vary: all that are not fixed
     muted: tuple[str, ...]  # the responses that were given next to no weight, as nothing clearly moves them
+    hedges: tuple[str, ...]  # factors outside the models that are in an alias of a clear effect
     best: BestSettings
     options: Mapping[str, Any] | None = None  # that made the analysis, where they are known
     written: Mapping[str, Path] = field(default_factory=dict)  # by the option that named each file
@@ -232,7 +235,14 @@ def optimum_of(
     profile.require_levels(fixed, "--fix")
     varying = tuple(name for name in profile.noise if name not in fixed)
     best = best_settings(fits, wanted, profile.runs, profile.studied, fixed, varying)
-    return Optimum(profile=profile, wanted=wanted, fixed=fixed, noise=varying, muted=tuple(muted), best=best)
+    aliases = [pair for name in fits for pair in analysis.responses[name].clear_aliases]
+    idle = compress(profile.factors, ~(best.search.surface.active | best.search.space.summed))
+    suspects = {name for _, alias in aliases for name in alias}.difference(fixed, varying)
+    hedges = tuple(name for name in idle if name in suspects)
+    best = replace(best, point=hedged(best.point, profile.runs, aliases, hedges))
+    return Optimum(
+        profile=profile, wanted=wanted, fixed=fixed, noise=varying, muted=tuple(muted), hedges=hedges, best=best
+    )
 
 
 def optimize(

@@ -70,7 +70,7 @@ def json_of(optimum: "Optimum") -> dict[str, Any]:
 
 def free_factors(optimum: "Optimum") -> list[str]:
     """Those that no response with a goal depends on, as far as the runs can tell."""
-    best, suspects = optimum.best, _curving(optimum)
+    best, suspects = optimum.best, _curving(optimum).union(optimum.hedges)
     matters = best.search.surface.active | best.search.space.summed | (np.ptp(optimum.profile.runs.points, axis=0) == 0)
     return [
         name
@@ -88,7 +88,7 @@ def _curving(optimum: "Optimum") -> set[str]:
 def _only_possible(optimum: "Optimum") -> list[str]:
     """The factors that were steered by effects which are not clear."""
     profile = optimum.profile
-    others = {*optimum.clear_factors, *optimum.fixed, *free_factors(optimum), *_curving(optimum)}
+    others = {*optimum.clear_factors, *optimum.fixed, *optimum.hedges, *free_factors(optimum), *_curving(optimum)}
     others |= {*unvaried(profile.runs), *compress(profile.factors, optimum.best.search.space.summed)}
     return [name for name in optimum.settings if name not in others]
 
@@ -132,7 +132,10 @@ def finding(optimum: "Optimum") -> Section:
         nearest = any(name in optimum.goals for name in optimum.missed)
         opening = "A best guess, to be tested, is" if not optimum.trusted else "The nearest is" if nearest else "Set"
         unsure = {name: chosen.pop(name) for name in _only_possible(optimum)} if optimum.trusted else {}
+        hedges = {name: chosen.pop(name) for name in optimum.hedges} if optimum.trusted else {}
         text.append(f"{opening} {profile.phrase(chosen)}.")
+        if hedges:
+            text.append(f"Set {profile.phrase(hedges)} too, in case an aliased effect is the one that acts.")
         if unsure:
             text.append(
                 f"The model also favours {profile.phrase(unsure)}, but that may be chance: "
@@ -169,6 +172,8 @@ def settings_table(optimum: "Optimum") -> Section:
             remarks = [f"at its {PLACES[edges.ends[column]]} end"] if column in edges.ends else []
             if name in curving:
                 remarks.append("may cause the curvature")
+            elif name in optimum.hedges:
+                remarks.append("may be behind an aliased effect")
             elif name in unsure:
                 remarks.append("its effect is only possible")
         low, high = plain(profile.studied.low[column]), plain(profile.studied.high[column])

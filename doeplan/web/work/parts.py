@@ -47,7 +47,7 @@ def design(moment: Moment, *, progress: Progress) -> Answer:
 def optimum(moment: Moment, options: Options, *, progress: Progress) -> Answer:
     found = best(moment, options, progress)
     sections, free = sections_of(found), free_factors(found)
-    clear = {*found.clear_factors, *found.fixed}
+    clear = {*found.clear_factors, *found.fixed, *found.hedges}
     doubtful = [name for name, factor in found.profile.factors.items() if name not in clear and not factor.mixture]
     html = render(
         "parts/optimum.html",

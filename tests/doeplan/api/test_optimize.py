@@ -228,3 +228,18 @@ def test_censored_new_result_agrees_if_its_bounds_do(analysis):
         return doeplan.predict(analysis, confirm=[{"Time": 40, "Heat": 125, "Stir": 2, "Yield": None, "Haze": entry}])
 
     assert confirmed("<9").confirmed and not confirmed("<3").confirmed
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_settings_hold_whichever_aliased_interaction_is_the_real_one(sign):
+    table = pd.DataFrame(itertools.product([-1, 1], repeat=3), columns=list("ABC"))
+    table["D"] = sign * table.A * table.B * table.C
+    table = pd.concat([table, table], ignore_index=True)
+    noise = np.random.default_rng(0).normal(0, 0.1, 16)
+    table["y"] = 10 + 3 * table.A + 2 * table.B + 1.5 * table.C * table.D + noise
+
+    optimum = doeplan.optimize(table, maximize="y", model="A + B + A*B")
+
+    a, b, c, d = optimum.settings.values()
+    assert 10 + 3 * a + 2 * b + 1.5 * c * d == pytest.approx(optimum.to_dict()["responses"]["y"]["mean"], abs=0.3)
+    assert optimum.to_dict()["free"] == []
