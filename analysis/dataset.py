@@ -8,9 +8,14 @@ import numpy as np
 
 from studyspec.aliasing import estimable_terms
 from studyspec.arrays import Array, IntArray
+from studyspec.errors import DoeplanError
 from studyspec.model import Model
 from studyspec.runs import Results, Runs
 from studyspec.terms import Term
+
+
+class CannotFit(DoeplanError):
+    """One response's results, though rightly entered, allow no fit. That need not hold up the other responses."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -115,6 +115,8 @@ def journey(folder, design, structure, family, search, seed=0, files=True):
     told(doeplan.read(sheet))
     yield "read"
     analysis = told(doeplan.analyze(sheet, select=search, details=True))
+    if analysis.skipped:  # refused for one response, while the other goes on
+        raise doeplan.DoeplanError(*analysis.skipped)
     yield "analyze"
     written = {"report": folder / "report.html", "results": folder / "results.xlsx"} if files else {}
     optimum = told(doeplan.optimize(analysis, output=confirm, **written))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from analysis.dataset import Dataset
+from analysis.dataset import CannotFit, Dataset
 from studyspec.arrays import BoolArray
 from studyspec.errors import DoeplanError, Problem
 from studyspec.responses import CENSORABLE, SUCCESSES
@@ -59,7 +59,7 @@ def require_range(data: Dataset, name: str) -> None:
         summary = f"{data.response} has {counted(len(problems), 'result')} that the {name} distribution cannot take."
         raise DoeplanError(summary, [problems[row] for row in sorted(problems)])
     if cause := next(_column_faults(data, name), None):
-        raise DoeplanError(f"{data.response} cannot be fitted by the {name} distribution: {cause}")
+        raise CannotFit(f"{data.response} cannot be fitted by the {name} distribution: {cause}")
 
 
 def in_range(data: Dataset, name: str) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 
+from analysis.dataset import CannotFit
 from analysis.profiler.importance import Importance, Inputs, importance, inputs_for
 from analysis.response import ResponseAnalysis, analyze_response
 from analysis.settings import Settings
@@ -225,7 +226,7 @@ def _several(given: Any) -> tuple[Any, ...]:
 def _analyze_each(
     sheet: Sheet, settings: Settings, progress: Progress
 ) -> tuple[dict[str, ResponseAnalysis], list[str]]:
-    """A response with nothing in it yet, such as one that was never detected, does not hold up the others."""
+    """A response with nothing in it yet, or that allows no fit, does not hold up the others."""
     results = sheet.runs.results
     if not results:
         raise DoeplanError(f"{sheet.name} names no response. Say which column holds the results, with --response.")
@@ -236,7 +237,8 @@ def _analyze_each(
         try:
             responses[name] = analyze_response(sheet.runs, name, settings, progress)
         except DoeplanError as error:
-            if len(np.unique(found.low[found.present])) > 1 and not found.censored[found.present].all():
+            varies = len(np.unique(found.low[found.present])) > 1 and not found.censored[found.present].all()
+            if varies and not isinstance(error, CannotFit):
                 raise
             skipped.append(str(error))
     if not responses:

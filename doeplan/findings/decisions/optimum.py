@@ -100,6 +100,9 @@ def objections(optimum: "Optimum") -> Iterator[str]:
             f"No settings can be recommended yet: nothing that is free to be set has a clear effect on "
             f"{listing(optimum.goals, 'or')}."
         )
+    stated, analyzed = optimum.profile.runs.study.responses, optimum.analysis.responses
+    if ignored := [name for name in optimum.analysis.sheet.runs.results if name not in analyzed and stated[name].goal]:
+        yield f"These settings take no account of {listing(ignored)}, which could not be analyzed."
     if missed := [name for name in optimum.missed if name in optimum.goals]:
         yield f"No settings in the studied region meet all the limits{', with those fixed' if optimum.fixed else ''}."
     for name, goal in optimum.goals.items():

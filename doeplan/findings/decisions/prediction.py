@@ -83,7 +83,7 @@ def cautions(
             *_impossible(response, predicted.mean, expected[name].prediction),
             *response.fit.cautions,
         ]
-    return list(dict.fromkeys([*outside, *notes]))
+    return list(dict.fromkeys([*outside, *profile.analysis.skipped, *notes]))
 
 
 def extrapolation(profile: Profile, point: Array) -> Iterator[str]:

@@ -54,10 +54,23 @@ def cautions(quality: Quality) -> list[str]:
         )
     elif untested := [term for term, test in quality.tests.items() if not test.den_df]:
         text.append(f"No error is left against which to test {names(untested)}. Use more whole plots.")
+    responses = quality.runs.study.responses
+    unfitted = [
+        name
+        for name, response in responses.items()
+        if response.detection_limit is not None
+        or response.trials
+        or response.distribution not in (None, "auto", "normal", "lognormal")
+    ]
+    if unfitted and quality.runs.whole_plot is not None:
+        text.append(
+            "In whole plots, only normal or lognormal results with none beyond a detection limit can be analyzed in "
+            f"full. Otherwise {listing(unfitted)} will not show the hard-to-change factors' own effects."
+        )
     if quality.effect.assumed:
         text += [
             f"{name} has an effect but no noise_sd, so power is for 2 noise SDs. Give both."
-            for name, response in quality.runs.study.responses.items()
+            for name, response in responses.items()
             if response.effect
         ]
     return text
@@ -72,12 +85,6 @@ def _power_sentences(quality: Quality) -> list[str]:
     who = weakest.name if len(quality.model.factors) == 1 else "a factor"
     chance = f"{'' if alike else 'at least '}{percent(as_chance(mains[weakest]))}".replace("at least >", ">")
     text = [f"If {who} makes {quality.effect}, the chance that a test at {ALPHA:.0%} finds it is {chance}."]
-    clear = quality.chance_clear.get(weakest, 1)
-    if len(quality.model.factors) > 1 and clear < min(mains[weakest], ALMOST_SURE):
-        text.append(
-            "The analysis is stricter, since it tries many terms: it will call such a change clear about "
-            f"{percent(roughly(clear))} of the time."
-        )
     if quality.runs.study.components:
         text.append("For a mixture the precision of predictions matters more: `doeplan evaluate` shows it.")
     elif mains[weakest] < WANTED_POWER:
@@ -85,6 +92,12 @@ def _power_sentences(quality: Quality) -> list[str]:
         size = quantity(needed * effect.noise_sd, effect.unit, 3) if effect.noise_sd else f"{needed:.3g} noise SDs"
         reach = "" if effect.rates else f", which only a change of {size} reaches"
         text.append(f"That is below the usual {WANTED_POWER:.0%}{reach}. `doeplan compare` shows what more runs buy.")
+    clear = quality.chance_clear.get(weakest, 1)
+    if len(quality.model.factors) > 1 and clear < min(mains[weakest], ALMOST_SURE):
+        text.append(
+            "The analysis is stricter, since it tries many terms: it will call such a change clear about "
+            f"{percent(roughly(clear))} of the time."
+        )
     if quality.effect.assumed:
         text.append("Give a response its noise_sd and effect to get these figures for your own process.")
     return text

@@ -243,3 +243,23 @@ def test_settings_hold_whichever_aliased_interaction_is_the_real_one(sign):
     a, b, c, d = optimum.settings.values()
     assert 10 + 3 * a + 2 * b + 1.5 * c * d == pytest.approx(optimum.to_dict()["responses"]["y"]["mean"], abs=0.3)
     assert optimum.to_dict()["free"] == []
+
+
+def test_a_response_that_cannot_be_fitted_holds_up_no_other_and_its_goal_is_not_dropped_in_silence():
+    study = {
+        "seed": 1,
+        "factors": {"Oven": {"low": 0, "high": 1, "hard_to_change": True}, "Time": {"low": 0, "high": 1}},
+        "responses": {"Yield": {"goal": "maximize"}, "Haze": {"goal": "minimize", "detection_limit": 1}},
+        "design": {"type": "factorial", "replicates": 4},
+    }
+    design = doeplan.design(study)
+    assert any("Haze will not show" in warning for warning in design.warnings)
+    runs = design.runs.rename(columns={"whole_plot": "Plot"})
+    runs["Yield"] = 5 * runs.Time + np.random.default_rng(0).normal(0, 0.2, 16)
+    runs["Haze"] = ["<1", *range(2, 17)]
+
+    optimum = doeplan.optimize(runs, study=study, whole_plot="Plot")
+
+    assert optimum.settings["Time"] == 1
+    assert optimum.warnings[0] == "These settings take no account of Haze, which could not be analyzed."
+    assert any("whole plots" in warning for warning in optimum.warnings)
