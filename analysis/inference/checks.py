@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from analysis.candidates import blending_terms
+from analysis.families.advice import family_advice
 from analysis.fit import Fit
 from analysis.inference import anova, diagnostics
 from analysis.inference.comparisons import MOST_LEVELS, Comparisons, compare_levels
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from analysis.response import ResponseAnalysis
 
 ALARM = 0.01  # for the checks that every analysis runs, which at 5% would often raise a false one
+SECOND_LOOK = 0.002  # for a far-out run that only the model of all candidates shows
+SPARE_RUNS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,14 @@ class Checks:
     @cached_property
     def lack_of_fit(self) -> anova.LackOfFit | None:
         return anova.lack_of_fit(self.of.data, self.of.fit) if self.of.least_squares else None
+
+    @cached_property
+    def family_advice(self) -> list[str]:
+        """Which family to use in place of the normal, where nobody named one."""
+        of = self.of
+        if of.distribution != "normal" or of.settings.distribution or of.spec.distribution or of.fit.score.rss == 0:
+            return []
+        return family_advice(of.data, of.fit)
 
     @cached_property
     def curvature(self) -> anova.Curvature | None:
@@ -89,7 +100,21 @@ class Checks:
         """The runs that lie further out than chance explains. One flag R in twenty is to be expected."""
         if self.of.distribution in ("cauchy", "quantile"):  # chosen because there are such runs
             return []
-        return [run for run in diagnostics.unusual_runs(self.of.data, self.complete_fit) if run.p_value < ALARM]
+        return self._far_out(self.outlier_fit)
+
+    @cached_property
+    def outlier_fit(self) -> Fit:
+        """A wild result can keep real effects out of the model, and then hide among them. So where the complete fit
+        shows none, it is sought under all the candidates, if they leave enough runs to judge it by."""
+        of = self.of
+        spare = len(of.data) - of.data.candidates.width - of.data.runs.nuisance_matrix().shape[1]
+        if spare < SPARE_RUNS or not isinstance(of.fitter, LeastSquares) or self._far_out(self.complete_fit):
+            return self.complete_fit
+        full = of.wide_fitter.fit(of.wide_fitter.data.estimable())
+        return full if self._far_out(full, SECOND_LOOK) else self.complete_fit
+
+    def _far_out(self, fit: Fit, level: float = ALARM) -> list[diagnostics.UnusualRun]:
+        return [run for run in diagnostics.unusual_runs(self.of.data, fit) if run.p_value < level]
 
     @cached_property
     def lenth(self) -> Lenth | None:

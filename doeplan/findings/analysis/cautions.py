@@ -25,10 +25,14 @@ def caution_sentences(response: ResponseAnalysis) -> list[str]:
         _about_the_design(response),
         _about_the_choice(response),
         _about_the_error(response),
-        _about_the_runs(response),
-        _about_the_scale(response),
+        about_the_results(response),
     ]
     return list(dict.fromkeys(sentence for part in parts for sentence in part))
+
+
+def about_the_results(response: ResponseAnalysis) -> list[str]:
+    """Signs that the model does not suit the results, which bear on its predictions too."""
+    return [*_about_the_misfit(response), *_about_the_runs(response), *_about_the_scale(response)]
 
 
 def _about_the_design(response: ResponseAnalysis) -> Iterator[str]:
@@ -102,10 +106,13 @@ def _about_the_error(response: ResponseAnalysis) -> Iterator[str]:
             f"The model fits {response.name} exactly. Measured results always hold some noise: "
             "check that these were not calculated or copied."
         )
-    elif response.checks.lacks_fit and (found := response.checks.lack_of_fit):
+
+
+def _about_the_misfit(response: ResponseAnalysis) -> Iterator[str]:
+    if response.checks.lacks_fit and (found := response.checks.lack_of_fit):
         yield (
-            f"The model misses something: results lie further from it than repeated runs lie from each other "
-            f"(lack of fit, p {_equals(found.test.p_value)})."
+            f"The model misses something: results of {response.name} lie further from it than repeated runs lie from "
+            f"each other (lack of fit, p {_equals(found.test.p_value)})."
         )
 
 
@@ -116,9 +123,9 @@ def _about_the_runs(response: ResponseAnalysis) -> Iterator[str]:
         detail = ""
         if response.least_squares:
             result = data.results.low[run.index]
-            expected = result - (result - fit.eta[run.index]) / (1 - run.leverage)
+            expected = result - (result - response.checks.outlier_fit.eta[run.index]) / (1 - run.leverage)
             detail = f": {quantity(result, response.spec.unit, 6)}, where the others suggest {number(expected)}"
-        yield f"Run {data.runs.number[run.index]} is far {side} than chance explains{detail}."
+        yield f"Run {data.runs.number[run.index]} is far {side} in {response.name} than chance explains{detail}."
     if (drift := response.checks.drift) and drift.p_value < ALARM:
         size = ""
         if response.least_squares:
@@ -134,11 +141,7 @@ def _about_the_runs(response: ResponseAnalysis) -> Iterator[str]:
 def _about_the_scale(response: ResponseAnalysis) -> Iterator[str]:
     if response.distribution != "normal" or response.fit.score.rss == 0:
         return
-    advice = []
-    if not (response.settings.distribution or response.spec.distribution):
-        from analysis.families.advice import family_advice
-
-        yield from (advice := family_advice(response.data, response.fit))
+    yield from (advice := response.checks.family_advice)
     if not advice and (found := response.checks.box_cox) and found.p_value < ALARM and not response.checks.outliers:
         scale = f"{response.name} to the power {found.power:g}, in a column of its own"
         if found.low <= 0 <= found.high:

@@ -33,6 +33,8 @@ def _mends(response: ResponseAnalysis) -> Iterator[str]:
         runs = [int(response.data.runs.number[run.index]) for run in wrong]
         flags = " ".join(f"--exclude {run}" for run in runs)
         yield f"Check the record of run {listing(runs)}. If something went wrong there, analyze again with {flags}."
+    if response.checks.family_advice:
+        yield "Settle the distribution, as advised above: it can change what is clear, and the best settings."
     if overlooked := response.verdict.overlooked:
         flags = " ".join(f'--force "{term.text}"' for term in overlooked)
         yield f"Analyze again with {flags}, so that predictions use every clear effect."

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from analysis.families.advice import range_advice
 from analysis.families.ranges import as_typed
 from analysis.profiler.prediction import Predicted
 from analysis.response import ResponseAnalysis
 from doeplan.api.profile import Profile
+from doeplan.findings.analysis.cautions import about_the_results
 from studyspec.arrays import Array
 from studyspec.region import Region
 from studyspec.runs import Results
@@ -80,6 +82,7 @@ def cautions(
             notes.append(f"The model of {name} leaves nothing to measure the noise by, so there are no intervals.")
         notes += [
             *_doubts(response),
+            *about_the_results(response),
             *_impossible(response, predicted.mean, expected[name].prediction),
             *response.fit.cautions,
         ]
@@ -156,10 +159,8 @@ def curves(response: ResponseAnalysis) -> bool:
 
 def _impossible(response: ResponseAnalysis, mean: Array, interval: Array) -> list[str]:
     """A prediction, or else the reach of its interval, where no result of this kind can lie."""
-    if response.fit.distribution.link != "identity":
+    if response.fit.distribution.link != "identity" or response.checks.family_advice:  # which names the better mend
         return []
-    from analysis.families.advice import range_advice
-
     if (advice := range_advice(response.data, mean)) or not np.isfinite(interval).all():
         return advice
     return [text.replace(" predicts ", " lets one run reach ", 1) for text in range_advice(response.data, interval)]

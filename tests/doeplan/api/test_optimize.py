@@ -263,3 +263,13 @@ def test_a_response_that_cannot_be_fitted_holds_up_no_other_and_its_goal_is_not_
     assert optimum.settings["Time"] == 1
     assert optimum.warnings[0] == "These settings take no account of Haze, which could not be analyzed."
     assert any("whole plots" in warning for warning in optimum.warnings)
+
+
+def test_the_best_settings_come_with_the_doubts_about_the_results():
+    table = pd.DataFrame(itertools.product([20, 40, 60], [100, 125, 150], [0, 1]), columns=["Time", "Heat", "copy"])
+    table = process(table.drop(columns="copy")).drop(columns="Haze")
+    table.loc[4, "Yield"] += 30  # a slip of the pen
+
+    warnings = doeplan.optimize(table, maximize="Yield").warnings
+
+    assert any(warning.startswith("Run 5 is far higher in Yield") for warning in warnings)
