@@ -43,7 +43,7 @@ def family_advice(data: Dataset, fit: Fit) -> list[str]:
     return range_advice(data, fit.eta)
 
 
-def range_advice(data: Dataset, predictions: Array) -> list[str]:
+def range_advice(data: Dataset, predictions: Array, *, with_mend: bool = True) -> list[str]:
     """For a normal model's predictions that lie where no result of this kind can."""
     whole, results = known_whole(data), data.results
     if whole and predictions.max() > whole * (1 + 1e-9):
@@ -54,12 +54,15 @@ def range_advice(data: Dataset, predictions: Array) -> list[str]:
         fault = f"predicts {number(predictions.min())}, below 0"
     else:
         return []
+    finding = f"The normal model of {data.response} {fault}."
+    if not with_mend:
+        return [finding]
     choices = ["beta"] if whole else ["poisson", "lognormal"] if are_counts(data) else ["lognormal", "zi-gamma"]
     name = next((name for name in choices if in_range(data, name)), None)
     mend = f"use --distribution {name}, whose predictions stay in range" if name else "read that as the limit itself"
     if whole and not name:
         mend += ", or enter counts with --trials and use --distribution binomial"
-    return [f"The normal model of {data.response} {fault}. If {data.response} cannot go there, {mend}."]
+    return [f"{finding} If {data.response} cannot go there, {mend}."]
 
 
 def _rivals(data: Dataset) -> tuple[str, list[str]]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -159,11 +160,12 @@ def curves(response: ResponseAnalysis) -> bool:
 
 def _impossible(response: ResponseAnalysis, mean: Array, interval: Array) -> list[str]:
     """A prediction, or else the reach of its interval, where no result of this kind can lie."""
-    if response.fit.distribution.link != "identity" or response.checks.family_advice:  # which names the better mend
+    if response.fit.distribution.link != "identity":
         return []
-    if (advice := range_advice(response.data, mean)) or not np.isfinite(interval).all():
+    advise = partial(range_advice, response.data, with_mend=not response.checks.family_advice)  # that names its own
+    if (advice := advise(mean)) or not np.isfinite(interval).all():
         return advice
-    return [text.replace(" predicts ", " lets one run reach ", 1) for text in range_advice(response.data, interval)]
+    return [text.replace(" predicts ", " lets one run reach ", 1) for text in advise(interval)]
 
 
 def cell(setting: str | float) -> Value:

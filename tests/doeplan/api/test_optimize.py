@@ -273,3 +273,12 @@ def test_the_best_settings_come_with_the_doubts_about_the_results():
     warnings = doeplan.optimize(table, maximize="Yield").warnings
 
     assert any(warning.startswith("Run 5 is far higher in Yield") for warning in warnings)
+
+
+def test_an_impossible_prediction_is_named_beside_the_advice_on_the_family():
+    counts = {"Speed": np.repeat([1, 2, 3, 4], 6), "Defects": np.repeat([1, 3, 12, 50], 6) * np.tile([0, 1, 3], 8)}
+
+    warnings = doeplan.predict(counts, response="Defects", model="main", at={"Speed": 1}).warnings
+
+    assert any("Use --distribution" in warning and "looks like counts" in warning for warning in warnings)
+    assert any(warning.endswith("below 0.") for warning in warnings)
