@@ -15,6 +15,7 @@ from studyspec.study import Study
 from studyspec.wording import plain
 
 POSITION = "Position"
+CONFIRMATION = "Confirmation runs"  # the title by which a stored plan of such runs is known
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """`analyze`: select and fit a model for each response of a filled sheet."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
@@ -12,6 +11,7 @@ from analysis.dataset import CannotFit
 from analysis.profiler.importance import Importance, Inputs, importance, inputs_for
 from analysis.response import ResponseAnalysis, analyze_response
 from analysis.settings import Settings
+from doeplan.api.options import FilePath, given_options, several
 from doeplan.api.result import Result
 from doeplan.api.sheets import Sheet, SheetSource, TableOptions, check_target, load_sheet
 from doeplan.findings.analysis import tables
@@ -19,9 +19,9 @@ from doeplan.findings.analysis.as_json import response_json
 from doeplan.findings.analysis.cautions import caution_sentences, cautions
 from doeplan.findings.analysis.finding import finding
 from doeplan.findings.analysis.next_step import next_step
-from studyspec.errors import DoeplanError, resolve, suggestion
+from studyspec.errors import DoeplanError, resolve
 from studyspec.progress import Progress, silent
-from studyspec.runs import Runs
+from studyspec.runs import CONFIRMATION, Runs
 from studyspec.sections import Section
 from studyspec.study import parse_study
 from studyspec.wording import listing
@@ -30,8 +30,6 @@ from worksheets.files import write_bytes
 if TYPE_CHECKING:
     import pandas as pd
     from plotly.graph_objects import Figure
-
-FileName = str | os.PathLike[str]
 
 
 class ModelOptions(TableOptions, total=False):
@@ -56,20 +54,18 @@ class ModelOptions(TableOptions, total=False):
 def analyze(
     source: SheetSource,
     *,
-    report: FileName | None = None,
-    results: FileName | None = None,
+    report: FilePath | None = None,
+    results: FilePath | None = None,
     details: bool = False,
     progress: Progress = silent,
     **options: Unpack[ModelOptions],
 ) -> "Analysis":
     """Selects and fits a model for each response that has results, and says which effects are clear."""
-    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-    if unknown := [key for key in given if key not in ModelOptions.__annotations__]:
-        raise DoeplanError(f'There is no option "{unknown[0]}". {suggestion(unknown[0], ModelOptions.__annotations__)}')
+    given = given_options(options, ModelOptions.__annotations__)
     settings = _settings(given)
     reading = cast("TableOptions", {key: given[key] for key in given if key in TableOptions.__annotations__})
     sheet = load_sheet(source, **reading)
-    if sheet.plan is not None and sheet.plan.title == "Confirmation runs":
+    if sheet.plan is not None and sheet.plan.title == CONFIRMATION:
         raise DoeplanError(
             f"{sheet.name} holds confirmation runs, which try one choice of settings and so cannot show what matters. "
             f"Judge them against the study that they came from: doeplan predict STUDY.xlsx --confirm {sheet.name}"
@@ -215,12 +211,8 @@ def _aliases_of(term: str, chains: Sequence[Sequence[str]]) -> str:
 
 def _settings(given: Mapping[str, Any]) -> Settings:
     chosen = {part.name: given[part.name] for part in fields(Settings) if part.name in given}
-    chosen |= {key: _several(chosen[key]) for key in ("force", "exclude") if key in chosen}
+    chosen |= {key: several(chosen[key]) for key in ("force", "exclude") if key in chosen}
     return Settings(**chosen)
-
-
-def _several(given: Any) -> tuple[Any, ...]:
-    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
 
 
 def _analyze_each(
@@ -247,9 +239,7 @@ def _analyze_each(
 
 
 def _transformed(runs: Runs, given: str | Sequence[str] | Mapping[str, str]) -> Runs:
-    pairs = (
-        given.items() if isinstance(given, Mapping) else [str(text).rpartition("=")[::2] for text in _several(given)]
-    )
+    pairs = given.items() if isinstance(given, Mapping) else [str(text).rpartition("=")[::2] for text in several(given)]
     if not pairs:
         return runs
     study = runs.study.to_dict()

@@ -10,8 +10,8 @@ import numpy as np
 
 from analysis.response import ResponseAnalysis
 from doeplan.api.analyze import analyze
-from doeplan.api.assignments import Assignments, assigned, meant, names_in
-from doeplan.api.design import Design, FilePath, check_outputs
+from doeplan.api.design import Design, check_outputs
+from doeplan.api.options import Assignments, FilePath, assigned, meant, names_in
 from doeplan.api.sheets import Names, Sheet, SheetSource, TableOptions, check_target, load_sheet
 from doeplan.findings.planning.design import plan_section, runs_section
 from doeplan.findings.planning.evaluation import alias_sections

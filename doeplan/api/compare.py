@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from doeplan.api.design import Design, FilePath, check_outputs
+from doeplan.api.design import Design, check_outputs
+from doeplan.api.options import FilePath
 from doeplan.api.result import Result
 from doeplan.api.studies import StudySource
 from doeplan.api.study_options import StudyOptions, study_from

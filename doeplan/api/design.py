@@ -1,11 +1,11 @@
 """`doeplan design`: from a study to its randomized run sheet."""
 
-import os
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from doeplan.api.options import FilePath
 from doeplan.api.result import Result
 from doeplan.api.studies import StudySource, study_to_toml
 from doeplan.api.study_options import StudyOptions, study_from
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
     from doeplan.api.evaluate import Evaluation
 
-FilePath = str | os.PathLike[str]
 TEXT_SHEETS = (".csv", ".tsv")
 
 

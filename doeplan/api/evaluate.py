@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from doeplan.api.design import Design, FilePath, check_outputs, plan_of
+from doeplan.api.design import Design, check_outputs, plan_of
+from doeplan.api.options import FilePath
 from doeplan.api.result import Result
 from doeplan.api.studies import StudySource, load_study
 from doeplan.findings.planning.design import plan_section, size_of

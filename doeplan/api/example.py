@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from doeplan.api.analyze import Analysis, analyze
-from doeplan.api.design import Design, FilePath, design
+from doeplan.api.design import Design, design
+from doeplan.api.options import FilePath
 from doeplan.api.result import Result
 from doeplan.api.studies import study_from_toml
 from doeplan.examples import BUNDLED

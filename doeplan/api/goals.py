@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from analysis.response import ResponseAnalysis
-from doeplan.api.assignments import Assignments, Names, assigned, meant, names_in, pairs_in
+from doeplan.api.options import Assignments, Names, assigned, meant, names_in, pairs_in
 from studyspec.errors import DoeplanError, Problem
 from studyspec.responses import Response
 from studyspec.schema import problems_of

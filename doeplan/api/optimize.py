@@ -15,9 +15,9 @@ from analysis.profiler.optimizer.edges import Edges
 from analysis.profiler.optimizer.hedging import hedged
 from analysis.profiler.optimizer.optimum import BestSettings, best_settings
 from analysis.profiler.prediction import Predicted, predict
-from doeplan.api.analyze import Analysis, FileName, ModelOptions
-from doeplan.api.assignments import Assignments, Names, names_in
+from doeplan.api.analyze import Analysis, ModelOptions
 from doeplan.api.goals import DOUBTFUL_WEIGHT, GoalOptions, doubtful, in_shares
+from doeplan.api.options import Assignments, FilePath, Names, names_in
 from doeplan.api.profile import Profile, Shown, analysis_of
 from doeplan.api.result import Result
 from doeplan.api.sheets import Sheet, SheetSource, TableOptions, check_target, load_sheet, save_plan
@@ -256,11 +256,11 @@ def optimize(
     weight: Assignments | None = None,
     fix: Assignments | None = None,
     noise: Names | None = None,
-    output: FileName | None = None,
+    output: FilePath | None = None,
     runs: int | None = None,
     overwrite: bool = False,
-    report: FileName | None = None,
-    results: FileName | None = None,
+    report: FilePath | None = None,
+    results: FilePath | None = None,
     progress: Progress = silent,
     **options: Unpack[ModelOptions],
 ) -> Optimum:
@@ -308,7 +308,7 @@ def _with_goal_columns(source: SheetSource, goals: GoalOptions, given: dict[str,
 
 
 def _checked_targets(
-    analysis: Analysis, named: Mapping[str, FileName | None], runs: int | None, overwrite: bool
+    analysis: Analysis, named: Mapping[str, FilePath | None], runs: int | None, overwrite: bool
 ) -> dict[str, Path]:
     """All are checked before any is written."""
     targets = {option: Path(name) for option, name in named.items() if name is not None}

@@ -9,7 +9,7 @@ import numpy as np
 
 from analysis.profiler.prediction import Predicted
 from doeplan.api.analyze import Analysis, ModelOptions
-from doeplan.api.assignments import Assignments, Names
+from doeplan.api.options import Assignments, Names
 from doeplan.api.profile import Profile, Shown, analysis_of
 from doeplan.api.result import Result
 from doeplan.api.sheets import SheetSource

@@ -14,7 +14,7 @@ from analysis.profiler.outlook import outlook
 from analysis.profiler.prediction import Predicted, predict
 from analysis.profiler.studied import Studied, studied_region
 from doeplan.api.analyze import Analysis, analyze
-from doeplan.api.assignments import Assignments, Names, assigned, meant, names_in
+from doeplan.api.options import Assignments, Names, assigned, meant, names_in
 from doeplan.api.sheets import SheetSource
 from studyspec.arrays import Array
 from studyspec.errors import DoeplanError

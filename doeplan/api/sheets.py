@@ -2,16 +2,17 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Union, Unpack, cast
 
+from doeplan.api.options import FilePath, given_options, several
 from doeplan.api.result import Result
 from doeplan.api.studies import StudySource, load_study
 from doeplan.findings.reading import sheet as wording
-from studyspec.errors import DoeplanError, Problem, suggestion
+from studyspec.errors import DoeplanError, Problem
 from studyspec.runs import Plan, Results, Runs
 from studyspec.sections import Section
 from worksheets.files import read_bytes, write_bytes
@@ -32,7 +33,6 @@ IN_MEMORY = "The table"
 MARKS: dict[str, Mark] = {".": ".", "point": ".", "dot": ".", "period": ".", ",": ",", "comma": ","}
 
 Names = str | Sequence[str] | None
-PathLike = str | os.PathLike[str]
 
 
 class TableOptions(TypedDict, total=False):
@@ -96,13 +96,13 @@ class Sheet:
 
 
 SheetSource: TypeAlias = Union[
-    PathLike, Upload, Sheet, Plan, Runs, Result, "pd.DataFrame", Mapping[str, Any], Sequence[Mapping[str, Any]]
+    FilePath, Upload, Sheet, Plan, Runs, Result, "pd.DataFrame", Mapping[str, Any], Sequence[Mapping[str, Any]]
 ]
 
 
 def load_sheet(source: SheetSource, **options: Unpack[TableOptions]) -> Sheet:
     """The runs of a workbook or table, or a refusal that names every faulty cell. It may have no results yet."""
-    given = _given(options)
+    given = cast("TableOptions", given_options(options, TableOptions.__annotations__))
     if isinstance(source, Result):
         source = _carried(source)
     if isinstance(source, Plan | Runs):
@@ -120,13 +120,13 @@ def load_sheet(source: SheetSource, **options: Unpack[TableOptions]) -> Sheet:
     return replace(sheet, plan=source.plan, origin=None)
 
 
-def check_target(path: PathLike, *inputs: object, overwrite: bool = True) -> None:
+def check_target(path: FilePath, *inputs: object, overwrite: bool = True) -> None:
     """Refuses to write over an input (a path or a `Sheet`), a sheet with entries, or a file that is open."""
     sources = [source.path if isinstance(source, Sheet) else source for source in inputs]
     check_writable(Path(path), [Path(path) for path in sources if isinstance(path, str | os.PathLike)], overwrite)
 
 
-def save_plan(plan: Plan, summary: Sequence[Section], path: PathLike, overwrite: bool = False) -> Path:
+def save_plan(plan: Plan, summary: Sequence[Section], path: FilePath, overwrite: bool = False) -> Path:
     """Writes the run sheet as .xlsx, .csv or .tsv. Even with `overwrite`, a sheet with entries is never replaced."""
     target, separators = Path(path), {".csv": ",", ".tsv": "\t"}
     suffix = target.suffix.lower()
@@ -135,13 +135,6 @@ def save_plan(plan: Plan, summary: Sequence[Section], path: PathLike, overwrite:
     check_writable(target, (), overwrite, plan)
     write_bytes(target, workbook_bytes(plan, summary) if suffix == ".xlsx" else csv_bytes(plan, separators[suffix]))
     return target
-
-
-def _given(options: TableOptions) -> TableOptions:
-    known = TableOptions.__annotations__
-    if unknown := [key for key in options if key not in known]:
-        raise DoeplanError(f'There is no option "{unknown[0]}". {suggestion(unknown[0], known)}')
-    return cast("TableOptions", {key: value for key, value in options.items() if value is not None})
 
 
 def _carried(result: Result) -> Sheet | Plan:
@@ -185,9 +178,7 @@ def _read(book: Book, options: TableOptions, path: Path | None, planned: Runs | 
 
 def _request(options: Mapping[str, Any]) -> Request:
     def names(key: str) -> list[str]:
-        given = options.get(key, ())
-        is_several = isinstance(given, Iterable) and not isinstance(given, str)
-        return list(map(str, given)) if is_several else [str(given)]
+        return list(map(str, several(options.get(key, ()))))
 
     decimal = str(options.get("decimal", ".")).lower()
     if decimal not in MARKS:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
-from doeplan.api.assignments import Names, names_in
+from doeplan.api.options import Names, given_options, names_in
 from doeplan.api.studies import StudySource, load_study
-from studyspec.errors import DoeplanError, resolve, suggestion
+from studyspec.errors import DoeplanError, resolve
 from studyspec.options import DesignOptions
 from studyspec.study import Study, parse_study
 
@@ -48,10 +48,7 @@ class StudyOptions(TypedDict, total=False):
 
 
 def study_from(source: StudySource | None, options: Mapping[str, Any]) -> Study:
-    known = [*StudyOptions.__annotations__, *DesignOptions.model_fields]
-    if unknown := [key for key in options if key not in known]:
-        raise DoeplanError(f'There is no option "{unknown[0]}". {suggestion(unknown[0], known)}')
-    given = {key: value for key, value in options.items() if value is not None}
+    given = given_options(options, [*StudyOptions.__annotations__, *DesignOptions.model_fields])
     if source is None and not given.get("factor"):
         raise DoeplanError(f"Name a study file, or give each factor with --factor, {_FACTOR_FORMS}.")
     if source is not None and not given:

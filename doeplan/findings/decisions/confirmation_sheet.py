@@ -12,7 +12,7 @@ from doeplan.findings.decisions.prediction import predictions_table
 from studyspec.model import Model
 from studyspec.options import DesignOptions
 from studyspec.region import Region
-from studyspec.runs import Plan, Runs
+from studyspec.runs import CONFIRMATION, Plan, Runs
 from studyspec.sections import Section
 from studyspec.study import Study
 
@@ -43,7 +43,7 @@ def confirmation_plan(optimum: "Optimum", count: int | None = None) -> Plan:
         points[:, list(study.factors).index(name)] = settings[pattern % len(settings)]
     points[~Region(study).permits(points)] = optimum.point
     runs = Runs(study=study, points=points, number=turns + 1)
-    return Plan(type="optimal", title="Confirmation runs", runs=runs, model=Model(study.factors, ()))
+    return Plan(type="optimal", title=CONFIRMATION, runs=runs, model=Model(study.factors, ()))
 
 
 def confirmation_summary(optimum: "Optimum", path: Path) -> list[Section]:
@@ -53,7 +53,7 @@ def confirmation_summary(optimum: "Optimum", path: Path) -> list[Section]:
         "Then judge the results against the predictions:",
     ]
     return [
-        Section(title="Confirmation runs", text=text, code=judging_command(optimum, path)),
+        Section(title=CONFIRMATION, text=text, code=judging_command(optimum, path)),
         predictions_table(optimum.profile, optimum.expected, "What to expect"),
     ]
 

@@ -9,10 +9,9 @@ from pydantic import BaseModel, Field, ValidationError
 from doeplan.web.records.store import LATEST
 from doeplan.web.refusals import Refusal
 from studyspec.errors import DoeplanError
-from studyspec.schema import Spec, Whole, problems_of
+from studyspec.schema import Name, Spec, Whole, problems_of
 
 Count = Annotated[int, Field(ge=0, le=LATEST)]
-Label = Annotated[str, Field(min_length=1, max_length=200)]
 Decimal = Literal["point", "comma"]
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -86,7 +85,7 @@ class AugmentChoices(Given):
 
 
 class Sourced(Given):
-    source: Label = Field("API", description="Who or what made the change, for the history.")
+    source: Name = Field("API", description="Who or what made the change, for the history.")
 
 
 class EntryChoices(Sourced):
@@ -95,7 +94,7 @@ class EntryChoices(Sourced):
 
 
 class FileChoices(Given):
-    name: Label = Field("The sheet", description="The file's name, for messages and the history.")
+    name: Name = Field("The sheet", description="The file's name, for messages and the history.")
     tab: str | None = None
     decimal: Decimal | None = None
     preview: bool = Field(False, description="Only say what would happen.")
@@ -109,7 +108,7 @@ class UploadChoices(FileChoices):
 class TableChoices(FileChoices):
     """The options of `doeplan read`, the study's title, and its goals."""
 
-    title: Label | None = None
+    title: Name | None = None
     response: tuple[str, ...] = ()
     factor: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
@@ -130,7 +129,7 @@ class CellEntry(Spec):
 
 class CellEntries(Sourced):
     revision: Count = Field(description="Nothing entered after this revision is replaced.")
-    download: Label | None = Field(None, description="From the preview of the workbook that the cells come from.")
+    download: Name | None = Field(None, description="From the preview of the workbook that the cells come from.")
     cells: list[CellEntry]
 
 

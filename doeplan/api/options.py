@@ -1,11 +1,26 @@
-"""Options of the form NAME=VALUE, as in --at Temperature=49."""
+"""Options as the API takes them: known keywords, one value or several, and NAME=VALUE as in --at Temperature=49."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
-from studyspec.errors import DoeplanError, resolve
+from studyspec.errors import DoeplanError, resolve, suggestion
 
+FilePath = str | os.PathLike[str]
 Names = str | Sequence[str]
 Assignments = Mapping[str, str | float] | Names
+
+
+def given_options(options: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    """Those that are not None. An unknown keyword is refused with its likely spelling."""
+    if unknown := [key for key in options if key not in known]:
+        raise DoeplanError(f'There is no option "{unknown[0]}". {suggestion(unknown[0], known)}')
+    return {key: value for key, value in options.items() if value is not None}
+
+
+def several(given: Any) -> tuple[Any, ...]:
+    """An option that repeats takes one value or a list of them."""
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
 
 
 def names_in(given: Names | None, option: str) -> list[str]:
