@@ -1,8 +1,8 @@
 """Constraints, disallowed combinations and limits on the number of ingredients, from the user's words to arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -15,6 +15,8 @@ from studyspec.schema import LARGEST_NUMBER, Name, Spec, Whole
 
 EQUATION_TOLERANCE = 1e-5  # settings have only so many decimals
 PROBES = 256
+
+Sum: TypeAlias = tuple[BoolArray, float]  # the columns that add up, and their total
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,12 @@ class Exclusion:
         for column, (above, below) in self.intervals.items():
             hit &= (above < points[:, column]) & (points[:, column] < below)
         return hit
+
+
+def imbalances(points: Array, equations: Iterable[Rule], sums: Iterable[Sum] = ()) -> Array:
+    """A column for each equation and then each sum, which is 0 where it is kept."""
+    unsolved = (rule.values(points) / rule.scale for rule in equations)
+    return np.column_stack([points[:, :0], *unsolved, *(points @ columns / total - 1 for columns, total in sums)])
 
 
 def scope_of(factors: Mapping[str, Factor], constants: Mapping[str, float] | None = None) -> Scope:

@@ -10,6 +10,8 @@ from studyspec.constraints import (
     AtMost,
     Inequality,
     Rule,
+    Sum,
+    imbalances,
     parse_at_most,
     parse_constraint,
     parse_exclusion,
@@ -39,6 +41,7 @@ class FeasibleSet:
         self.low, self.high = np.array([factor.bounds for factor in self.factors]).T
         self.mixture = np.array([factor.mixture for factor in self.factors])
         self.total = study.blend_total
+        self.sums: tuple[Sum, ...] = ((self.mixture, self.total),) if self.mixture.any() else ()
         parsed = [
             row for text in study.constraints for row in parse_constraint(text, study.factors, study.fixed_amounts)
         ]
@@ -113,7 +116,7 @@ class FeasibleSet:
                 (points @ self.weights.T - self.bounds) / scale,
                 *(c.values(points) / c.scale for c in self.curves),
             ]
-            return np.column_stack([self._imbalances(points), np.maximum(np.column_stack(beyond), 0)])
+            return np.column_stack([self.imbalances(points), np.maximum(np.column_stack(beyond), 0)])
 
         return project(residuals, points, free, self.low, self.high)
 
@@ -154,6 +157,10 @@ class FeasibleSet:
         """A column for each curve, which is above 0 where the point is beyond it."""
         return np.column_stack([points[:, :0], *(curve.values(points) for curve in self.curves)])
 
+    def imbalances(self, points: Array) -> Array:
+        """How far each equation, and then the mixture's total, is from being kept."""
+        return imbalances(points, self.equations, self.sums)
+
     def _drawn(self, start: int, count: int, shift: Array) -> Array:
         unit = halton(start, count, len(self.factors)) + shift
         points = self.from_unit(unit - np.floor(unit))
@@ -170,7 +177,7 @@ class FeasibleSet:
             points = points + rest * above / above.sum(axis=1, keepdims=True).clip(TOLERANCE * self.total)
         if self.equations:
             free = ~pinned & [not factor.levels for factor in self.factors]
-            points = project(self._imbalances, points, free, self.low, self.high)
+            points = project(self.imbalances, points, free, self.low, self.high)
         return points
 
     def _barred(self, points: Array) -> BoolArray:
@@ -183,13 +190,6 @@ class FeasibleSet:
         for exclusion in self.exclusions:
             barred |= exclusion.matches(points)
         return barred
-
-    def _imbalances(self, points: Array) -> Array:
-        """How far each equation, and then the mixture's total, is from being kept."""
-        columns = [rule.values(points) / rule.scale for rule in self.equations]
-        if self.mixture.any():
-            columns.append(points[:, self.mixture].sum(axis=1) / self.total - 1)
-        return np.column_stack([points[:, :0], *columns])
 
     @cached_property
     def _faces(self) -> Faces:
@@ -221,7 +221,7 @@ class FeasibleSet:
         """A tighter box around the region, so that sampling wastes few points: each limit narrows each range."""
         low, high = self.low.copy(), self.high.copy()
         limits = list(zip(self.weights, self.bounds, strict=True))
-        limits += [(sign * self.mixture, sign * self.total) for sign in (1.0, -1.0) if self.mixture.any()]
+        limits += [(sign * columns, sign * total) for columns, total in self.sums for sign in (1.0, -1.0)]
         for weights, bound in limits * 3:
             room = bound - np.minimum(weights * low, weights * high).sum()
             if room < -TOLERANCE * np.abs(weights) @ (self.high - self.low):

@@ -76,7 +76,7 @@ class Region(FeasibleSet):
         balancing = self.mixture
         if self.equations:
             solved = np.isin(np.arange(len(self.factors)), self._solved_for)
-            dialled, balancing = project(self._imbalances, dialled, solved, self.low, self.high), balancing & solved
+            dialled, balancing = project(self.imbalances, dialled, solved, self.low, self.high), balancing & solved
             for column in self._solved_for:
                 dialled[:, column] = nearest(column, dialled[:, column])
         for column in sorted(np.flatnonzero(balancing).tolist(), key=lambda column: -(self.factors[column].step or 0)):
@@ -203,7 +203,7 @@ class Region(FeasibleSet):
     @cached_property
     def _slopes(self) -> Array:
         ranged = np.array([not factor.levels for factor in self.factors])
-        return jacobian(self._imbalances, self.sample(256), self.high - self.low, ranged)
+        return jacobian(self.imbalances, self.sample(256), self.high - self.low, ranged)
 
     @cached_property
     def _solved_for(self) -> list[int]:

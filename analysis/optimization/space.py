@@ -10,7 +10,7 @@ import numpy as np
 from analysis.prediction.sampling import unit_points
 from analysis.prediction.studied import Studied
 from studyspec.arrays import Array, BoolArray, IntArray
-from studyspec.constraints import Exclusion, Rule
+from studyspec.constraints import Exclusion, Rule, Sum, imbalances
 from studyspec.factors import DIAL_MARKS, TOLERANCE
 from studyspec.projection import Faces, project
 from studyspec.region import Region
@@ -33,7 +33,7 @@ class Space:
     listed: Mapping[int, Array]
     weights: Array  # weights · settings ≤ bounds, scaled so that the slack is a share of the ranges
     bounds: Array
-    sums: tuple[tuple[BoolArray, float], ...]
+    sums: tuple[Sum, ...]
     exclusions: Sequence[Exclusion]  # the study's, and what was never run together
     curves: Sequence[Rule]
     table: Array | None = None  # rows of settings, one of which a point must match; NaN in the columns left open
@@ -43,7 +43,6 @@ class Space:
         """Factors that are not `active` rest at their middle, unless a constraint ties them to others."""
         weights, bounds = np.vstack([region.weights, studied.weights]), np.append(region.bounds, studied.bounds)
         scale = np.abs(weights) @ (region.high - region.low)
-        sums = (*studied.sums, (region.mixture, region.total)) if region.mixture.any() else studied.sums
         low, high, listed = studied.low.copy(), studied.high.copy(), {}
         space = cls(
             region=region,
@@ -52,7 +51,7 @@ class Space:
             listed={},
             weights=weights / scale[:, None],
             bounds=bounds / scale,
-            sums=sums,
+            sums=region.sums + studied.sums,
             exclusions=[*region.exclusions, *studied.gaps],
             curves=region.curves,
         )
@@ -190,9 +189,7 @@ class Space:
         return np.asarray(excess + np.sum(broken, axis=0).reshape(excess.shape) if broken else excess)
 
     def imbalances(self, points: Array) -> Array:
-        """A column for each equation and each sum, which is 0 where it is kept."""
-        columns = [rule.values(points) / rule.scale for rule in self.region.equations]
-        return np.column_stack([points[:, :0], *columns, *(points @ own / total - 1 for own, total in self.sums)])
+        return imbalances(points, self.region.equations, self.sums)
 
     def overshoots(self, points: Array) -> Array:
         """A column for each curved limit, which is above 0 beyond it."""

@@ -32,10 +32,5 @@ def followed(region: Region, points: Array, moved: Collection[int]) -> Array:
     if determined.any() and not determined[list(moved)].any():
         free &= determined | region.mixture
     free[list(moved)] = False
-
-    def imbalances(points: Array) -> Array:
-        total = [points @ region.mixture / region.total - 1] if region.mixture.any() else []
-        return np.column_stack([*(rule.values(points) / rule.scale for rule in region.equations), *total])
-
     left_out = (points == 0) & bool(region.at_most)
-    return project(imbalances, points, free & ~left_out, region.low, region.high)
+    return project(region.imbalances, points, free & ~left_out, region.low, region.high)

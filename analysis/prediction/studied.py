@@ -17,7 +17,7 @@ import numpy as np
 from analysis.prediction.following import dependents
 from analysis.prediction.sampling import unit_points
 from studyspec.arrays import Array, BoolArray, IntArray
-from studyspec.constraints import AtMost, Exclusion, Rule
+from studyspec.constraints import AtMost, Exclusion, Rule, Sum
 from studyspec.region import Region
 from studyspec.runs import Runs
 
@@ -38,7 +38,7 @@ class Studied:
     high: Array
     weights: Array  # weights · settings ≤ bounds, in natural units
     bounds: Array
-    sums: tuple[tuple[BoolArray, float], ...] = ()  # columns with a constant total: a mixture that was not declared
+    sums: tuple[Sum, ...] = ()  # columns with a constant total: a mixture that was not declared
     levels: Mapping[int, Array] = field(default_factory=dict)  # of each categorical column, those that were run
     gaps: tuple[Exclusion, ...] = ()  # each a label, with a stretch of a number that was never run with it
 
@@ -146,7 +146,7 @@ def _gaps(points: Array, labelled: int, numeric: int) -> Iterator[Exclusion]:
             yield Exclusion({labelled: (label,)}, {numeric: (high, math.inf)})
 
 
-def _constant_sum(points: Array) -> tuple[BoolArray, float] | None:
+def _constant_sum(points: Array) -> Sum | None:
     """Columns that add up to the same total in every run, but for rounding, and that total."""
     if len(points) < points.shape[1] or points.min() < 0:
         return None

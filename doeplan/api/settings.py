@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 from analysis.prediction.profile import Profile
 from doeplan.api.options.assignments import assigned, meant, pairs_in
 from studyspec.arrays import Array
+from studyspec.constraints import imbalances
 from studyspec.declarations import Assignments, several
 from studyspec.errors import DoeplanError, Problem
 from studyspec.notices import Notice, Option, Text
@@ -92,13 +94,10 @@ def _complete_equations(profile: Profile, columns: dict[str, Array]) -> list[str
     missing = [name for name in names if name not in columns and any(name in e.excess.names for e in region.equations)]
     if not columns or len(missing) != len(region.equations) or any(profile.factors[name].levels for name in missing):
         return []
-
-    def imbalances(points: Array) -> Array:
-        return np.column_stack([points[:, :0], *(rule.values(points) / rule.scale for rule in region.equations)])
-
     middles = dict(zip(names, (region.low + region.high) / 2, strict=True))
     start = np.column_stack(np.broadcast_arrays(*(middles | columns).values()))
-    points = project(imbalances, start, np.isin(names, missing), region.low, region.high)
+    unsolved = partial(imbalances, equations=region.equations)
+    points = project(unsolved, start, np.isin(names, missing), region.low, region.high)
     if not missing or not all(rule.holds(points).all() for rule in region.equations):
         return []
     solved = {name: np.array([float(f"{at:.10g}") for at in points[:, names.index(name)]]) for name in missing}

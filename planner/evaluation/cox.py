@@ -6,6 +6,7 @@ its low to its high at that blend. Where an equation ties components together, t
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from planner.evaluation.information import Information
 from planner.evaluation.power import TermTest, tester
 from studyspec.arrays import Array
+from studyspec.constraints import imbalances
 from studyspec.projection import jacobian
 from studyspec.region import Region
 
@@ -47,12 +49,8 @@ def _along_equations(region: Region, middle: Array, direction: Array, column: in
     rules = [rule for rule in region.equations if set(rule.excess.names) <= set(region.study.components)]
     if not rules:
         return direction
-
-    def imbalances(points: Array) -> Array:
-        return np.column_stack([points @ region.mixture / region.total, *(r.values(points) / r.scale for r in rules)])
-
-    spans = region.high - region.low
-    slopes = jacobian(imbalances, middle[None], spans, region.mixture)[0] / spans
+    spans, unsolved = region.high - region.low, partial(imbalances, equations=rules, sums=region.sums)
+    slopes = jacobian(unsolved, middle[None], spans, region.mixture)[0] / spans
     weights = np.sqrt(middle * region.mixture * (np.arange(len(middle)) != column))
     return np.asarray(direction - weights * np.linalg.lstsq(slopes * weights, slopes @ direction)[0])
 
