@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.prediction.studied import Studied
 from studyspec.arrays import Array, BoolArray
-from studyspec.constraints import Exclusion
+from studyspec.constraints import Exclusion, Sum, imbalances
 from studyspec.factors import Factor
 from studyspec.projection import project
 from studyspec.region import Region
@@ -42,9 +42,8 @@ class Frame:
     """
 
     region: Region
-    studied: Studied
+    studied: Studied  # less the limits that the user's own ranges overrule
     following: tuple[int, ...] = ()  # the columns that make up a total or solve an equation
-    unguarded: BoolArray  # for each of the studied limits, whether the user's own ranges overrule it
 
     @property
     def factors(self) -> list[Factor]:
@@ -54,10 +53,14 @@ class Frame:
     def labelled(self) -> BoolArray:
         return np.array([factor.categorical for factor in self.factors])
 
-    @cached_property
-    def sums(self) -> list[tuple[BoolArray, float]]:
-        mixture = self.region.mixture
-        return [*([(mixture, self.region.total)] if mixture.any() else []), *self.studied.sums]
+    @property
+    def sums(self) -> tuple[Sum, ...]:
+        return self.region.sums + self.studied.sums
+
+    @property
+    def exclusions(self) -> list[Exclusion]:
+        """The study's own, and then what was never run together."""
+        return [*self.region.exclusions, *self.studied.gaps]
 
     def scaled(self, points: Array) -> Array:
         """From 0 to 1 over each factor's range."""
@@ -99,20 +102,18 @@ class Frame:
 
     def balanced(self, points: Array) -> BoolArray:
         """Whether each point keeps the totals."""
-        gaps = [np.abs(points @ columns / total - 1) for columns, total in self.sums]
-        return np.asarray(np.max([np.zeros(len(points)), *gaps], axis=0) < 1e-7)
+        return np.asarray((np.abs(imbalances(points, (), self.sums)) < 1e-7).all(axis=1))
 
     def room(self, points: Array) -> Array:
         """A column for each of `rules`, which is below 0 where a point breaks it."""
         region, studied, following = self.region, self.studied, list(self.following)
         spans = region.high - region.low
-        weights = np.vstack([region.weights, studied.weights[~self.unguarded]])
-        bounds = np.append(region.bounds, studied.bounds[~self.unguarded])
+        weights, bounds = np.vstack([region.weights, studied.weights]), np.append(region.bounds, studied.bounds)
         columns = [
             (bounds - points @ weights.T) / (np.abs(weights) @ spans),
             *(np.nan_to_num(-curve.values(points) / curve.scale, nan=-1).clip(-9, 9) for curve in region.curves),
             *(np.where(rule.holds(points), 1, -np.abs(rule.values(points)) / rule.scale) for rule in region.equations),
-            *(self._distance(exclusion, points) for exclusion in region.exclusions),
+            *(self._distance(exclusion, points) for exclusion in self.exclusions),
             *(np.where(rule.holds(points), 1.0, -1.0) for rule in region.at_most),
             ((points - studied.low) / spans)[:, following],
             ((studied.high - points) / spans)[:, following],
@@ -125,20 +126,21 @@ class Frame:
         region, names = self.region, list(self.region.study.factors)
         return [
             *(("constraint", rule.text) for rule in region.inequalities),
-            *[("unstudied", "")] * int((~self.unguarded).sum()),
+            *[("unstudied", "")] * len(self.studied.bounds),
             *(("constraint", rule.text) for rule in (*region.curves, *region.equations)),
             *[("disallowed", "")] * len(region.exclusions),
+            *[("unstudied", "")] * len(self.studied.gaps),
             *(("constraint", rule.text) for rule in region.at_most),
             *[("range", names[column]) for column in self.following] * 2,
         ]
 
-    def nearest_disallowed(self, box: Box) -> Array:
-        """For each disallowed combination, the place in the box that comes closest."""
+    def nearest_excluded(self, box: Box) -> Array:
+        """For each of the `exclusions`, the place in the box that comes closest."""
         middle = np.full(len(box.low), 0.5)
         middle[list(box.levels)] = [own[0] for own in box.levels.values()]
-        places = np.tile(middle, (len(self.region.exclusions), 1))
+        places = np.tile(middle, (len(self.exclusions), 1))
         low, high = self.scaled(box.low), self.scaled(box.high)
-        for place, exclusion in zip(places, self.region.exclusions, strict=True):
+        for place, exclusion in zip(places, self.exclusions, strict=True):
             aims = {at: (np.clip(ends, *self.factors[at].bounds).mean(),) for at, ends in exclusion.intervals.items()}
             for column, values in {**aims, **exclusion.settings}.items():
                 if column in box.levels:
@@ -170,7 +172,7 @@ class Frame:
         return float(least), float(most)
 
     def _distance(self, exclusion: Exclusion, points: Array) -> Array:
-        """From a disallowed combination, in the factor that is furthest from it."""
+        """From an excluded combination, in the factor that is furthest from it."""
         gaps = []
         for column, values in exclusion.settings.items():
             factor, span = self.factors[column], self.region.high[column] - self.region.low[column]
@@ -183,8 +185,7 @@ class Frame:
         return np.asarray(np.max(gaps, axis=0))
 
     def _imbalances(self, points: Array) -> Array:
-        equations = [rule.values(points) / rule.scale for rule in self.region.equations]
-        return np.column_stack([*equations, *(points @ columns / total - 1 for columns, total in self.sums)])
+        return imbalances(points, self.region.equations, self.sums)
 
     @cached_property
     def _logs(self) -> BoolArray:

@@ -60,7 +60,7 @@ class Margins:
 
     def probe(self, box: Box, known: Array | None = None, thorough: bool = False) -> Probe:
         """From corners, inner points and the `known` places, each of the worst goes downhill one factor at a time."""
-        places = np.vstack([self._spread(box, thorough), self.frame.nearest_disallowed(box), *_inside(box, known)])
+        places = np.vstack([self._spread(box, thorough), self.frame.nearest_excluded(box), *_inside(box, known)])
         found = self._kept(self._at(box, places, thorough))
         for _ in range(MOST_SWEEPS if thorough else 1):
             before = found.margins.min(axis=0)

@@ -118,8 +118,11 @@ class Search:
         studied, (low, high) = profile.studied, self._ends
         given = np.array([self.demands.gives(column) or low[column] == high[column] for column in range(len(low))])
         ends = np.sort([studied.weights * low, studied.weights * high], axis=0)
-        unguarded = np.where(given, ends[1], ends[0]).sum(axis=1) > studied.bounds
-        return Frame(region=profile.region, studied=replace(studied, low=low, high=high), unguarded=unguarded)
+        kept = np.where(given, ends[1], ends[0]).sum(axis=1) <= studied.bounds
+        gaps = tuple(gap for gap in studied.gaps if not given[[*gap.settings, *gap.intervals]].all())
+        weights, bounds = studied.weights[kept], studied.bounds[kept]
+        guarded = replace(studied, low=low, high=high, weights=weights, bounds=bounds, gaps=gaps)
+        return Frame(region=profile.region, studied=guarded)
 
     @cached_property
     def sample(self) -> Array:
