@@ -1,6 +1,6 @@
 """The verdict's error rates and power on simulated studies: `python -m benchmarks.verdict [STUDIES [WORD]]`.
 
-It prints the table of docs/methods.md, or the rows whose title holds WORD.
+It prints every row, or those whose title holds WORD.
 A size is the low-to-high effect of a coded column, in noise SDs.
 Whole plots vary by one such SD.
 """

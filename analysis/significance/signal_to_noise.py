@@ -2,6 +2,9 @@
 
 A ratio is worked out for each setting of the control factors, over all its results: the runs of an outer array of
 noise factors, plain replicates and repeat readings alike. Higher is always better.
+
+In decibels, "larger" is −10·log₁₀ of the mean of 1/y², "smaller" is −10·log₁₀ of the mean of y², "nominal" is
+10·log₁₀(mean² / variance), and "variance" is −10·log₁₀ of the variance.
 """
 
 from collections.abc import Collection

@@ -1,4 +1,7 @@
-"""The three-level designs of Box and Behnken (1960), for 3 to 7 factors, with their orthogonal blocks."""
+"""The three-level designs of Box and Behnken (1960), for 3 to 7 factors, with their orthogonal blocks.
+
+They have 12, 24, 40, 48 and 56 runs. The blocks are 3 for four factors, and 2 for five to seven.
+"""
 
 from itertools import combinations
 

@@ -1,4 +1,10 @@
-"""Central composite designs (Box and Wilson, 1951), blocked orthogonally as by Box and Hunter (1957)."""
+"""Central composite designs (Box and Wilson, 1951), blocked orthogonally as by Box and Hunter (1957).
+
+The cube has resolution V or more. The design is inscribed unless the study says otherwise: the axial runs lie at the
+ends of the ranges, and the cube within them. Alpha is rotatable by default, orthogonal with blocks, and "face" where
+steps or levels allow only three settings. Without blocks, "orthogonal" means that the squares are uncorrelated.
+In 2, 3, 5 or 9 blocks the axial runs have the last to themselves, as far as the cube divides and spares interactions.
+"""
 
 import math
 from collections.abc import Iterator

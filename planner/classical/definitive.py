@@ -1,4 +1,8 @@
-"""Definitive screening designs (Jones and Nachtsheim, 2011) from conference matrices (Xiao, Lin and Bai, 2012)."""
+"""Definitive screening designs (Jones and Nachtsheim, 2011) from conference matrices (Xiao, Lin and Bai, 2012).
+
+They take 3 factors or more. An odd number uses the design of the next even one, and 21 or 22 that of 24. The design has
+one centre run, or two with two-level factors; the study's centre points come on top.
+"""
 
 from collections.abc import Iterator
 from itertools import islice

@@ -1,4 +1,8 @@
-"""Balanced incomplete blocks: each pair of treatments shares a block equally often."""
+"""Balanced incomplete blocks: each pair of treatments shares a block equally often.
+
+Designs are known here for any block size up to 16 treatments, for nearly all blocks of 3 to 5 up to 25 treatments, and
+for the planes and Hadamard designs beyond. The optimal search brings any other number of blocks near to balance.
+"""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""The simplex lattices and centroids of Scheffé (1958, 1963), in pseudo-components above the lower bounds."""
+"""The simplex lattices and centroids of Scheffé (1958, 1963), in pseudo-components above the lower bounds.
+
+The study's runs pick a lattice, the centroid, or the {q,2} lattice with the centroid and perhaps the axial blends.
+Where an upper bound cuts the simplex, or no such design has those runs, the optimal search finds the blends.
+"""
 
 import math
 from collections.abc import Callable

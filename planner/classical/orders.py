@@ -1,4 +1,8 @@
-"""Every treatment in every block, in orders that are balanced for position and for carry-over (Williams, 1949)."""
+"""Every treatment in every block, in orders that are balanced for position and for carry-over (Williams, 1949).
+
+Full balance takes a multiple of the number of treatments, or of twice that number when it is odd. Each consecutive set
+of blocks balances the positions by itself, so a steady drift cancels too.
+"""
 
 from itertools import combinations
 

@@ -1,4 +1,8 @@
-"""The smallest orthogonal array for a study's factors; with noise factors, an inner and an outer array."""
+"""The smallest orthogonal array for a study's factors; with noise factors, an inner and an outer array.
+
+Arrays are built to fit the factors' levels, up to 256 runs. They include L8(2^4 × 4), L12(2^4 × 3), L16(4^5) and its
+mixed forms, L18(2 × 3^7), L18(3^6 × 6), L25, L27, L32(2 × 4^9), L36(2^11 × 3^12), L36(2^3 × 3^13), L50 and L54.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

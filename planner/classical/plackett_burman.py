@@ -1,4 +1,8 @@
-"""Two-level screening designs in any multiple of four runs (Plackett and Burman, 1946)."""
+"""Two-level screening designs in any multiple of four runs (Plackett and Burman, 1946).
+
+Every such size up to 100 is built but 92, and most beyond. No main effect is wholly aliased with an interaction, except
+where it must be: 3 factors in 4 runs, 5 to 7 in 8, and 15 in 16.
+"""
 
 from collections.abc import Iterator
 from itertools import islice

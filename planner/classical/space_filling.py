@@ -1,4 +1,8 @@
-"""Space-filling designs, for computer experiments and for surfaces of unknown shape."""
+"""Space-filling designs, for computer experiments and for surfaces of unknown shape.
+
+In a box, it is a Latin hypercube whose runs are pushed apart. Under constraints or in a mixture, each run is the
+feasible point farthest from those before it. No range repeats a setting, and listed levels are used evenly.
+"""
 
 import numpy as np
 

@@ -1,4 +1,8 @@
-"""The model and the criterion that a design is made for."""
+"""The model and the criterion that a design is made for.
+
+D minimizes the joint uncertainty of the coefficients. I minimizes the variance of a prediction, averaged uniformly over
+the feasible region. A minimizes the average variance of the coded coefficients, the intercept included.
+"""
 
 from planner.layout import noise_terms
 from planner.optimal.sizing import SPARE_RUNS, check_limits, least_runs, plot_width, unit_count

@@ -1,4 +1,15 @@
-"""Telling the results that were not named from the settings, so that one result is never called another's cause."""
+"""Telling the results that were not named from the settings, so that one result is never called another's cause.
+
+Columns form a design if they are better balanced than chance would make them, or are a mixture or a Latin hypercube.
+Beside a design, a column with a new number in most runs is read by where it stands:
+
+- Beyond the response, it is a result.
+- Between the design and the response, it is a result if the design explains it or a neighbour. Otherwise it is asked
+  about if it goes with the response, and left out if not. Beside a design of one column, it is then a factor.
+- Before or among the design's columns, it is a factor, unless the design explains it beyond doubt.
+
+Without a design the table is taken for observations, whose measured columns are factors.
+"""
 
 from collections.abc import Sequence
 from itertools import compress, takewhile

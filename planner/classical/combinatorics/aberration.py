@@ -1,4 +1,8 @@
-"""Choosing the columns of a regular fraction: from the table, or by a search where the study asks for more."""
+"""Choosing the columns of a regular fraction: from the table, or by a search where the study asks for more.
+
+The table has every number of factors in 4 to 128 runs and in 9 to 243, up to 40 factors in 256 runs, and up to 20 in
+512. Named interactions, noise factors, whole plots or very small blocks may need other columns, and so a search.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
