@@ -1,9 +1,7 @@
 """Sections as terminal text."""
 
 import io
-import re
 import textwrap
-import unicodedata
 from collections.abc import Iterable, Iterator
 
 from rich import box
@@ -12,28 +10,12 @@ from rich.measure import Measurement
 from rich.table import Table
 from rich.text import Text
 
+from doeplan.text.characters import harmless
 from studyspec.sections import Section, shown
 
 MOST_ROWS = 200
 PROSE_WIDTH = 100
 INDENT = "  "
-_STAND_INS = {
-    "─": "-", "−": "-", "–": "-", "—": "-", "•": "*", "×": "x", "±": "+/-", "≤": "<=", "≥": ">=", "≈": "~", "→": "->",
-    "χ": "chi", "σ": "sigma", "λ": "lambda", "α": "alpha", "μ": "u", "√": "sqrt", "∞": "infinity",
-}  # fmt: skip
-_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-
-
-def harmless(text: str) -> str:
-    """The text without the control characters that a terminal would obey."""
-    return _CONTROLS.sub("?", text)
-
-
-def printable(text: str, encoding: str) -> str:
-    """The text with a stand-in, or else an escape, for each character that the encoding lacks."""
-    lacking = [character for character in set(text) if not character.encode(encoding, "ignore")]
-    stand_ins = {ord(each): _STAND_INS.get(each) or unicodedata.normalize("NFKC", each) for each in lacking}
-    return text.translate(stand_ins).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def print_sections(console: Console, sections: Iterable[Section]) -> None:
