@@ -1,12 +1,12 @@
 """What the results of all commands share."""
 
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from doeplan.api.threads import one_blas_thread
 from doeplan.results.json_data import strict
+from doeplan.text.characters import output_encoding, printable
 from studyspec.notices import Notice, Text
 from studyspec.sections import Section
 
@@ -81,7 +81,14 @@ class Result(ABC):
         return _for_output(as_text(self.sections()))
 
     @one_blas_thread()
+    def _ipython_display_(self) -> None:
+        from doeplan.report.notebook import show_in_notebook
+
+        show_in_notebook(repr(self), self.sections, self.figures)
+
+    @one_blas_thread()
     def _repr_html_(self) -> str:
+        """For the notebooks that are not built on IPython."""
         from doeplan.report.page import as_html
 
         return as_html(self.sections(), self.figures())
@@ -89,6 +96,4 @@ class Result(ABC):
 
 def _for_output(text: str) -> str:
     """Output that is redirected on Windows has a code page, in which `print` would otherwise raise."""
-    from doeplan.report.terminal import printable
-
-    return printable(text, getattr(sys.stdout, "encoding", None) or "utf-8")
+    return printable(text, output_encoding())

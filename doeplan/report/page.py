@@ -1,4 +1,4 @@
-"""Any result as one page that works offline, or as a cell of a notebook."""
+"""Any result as one page that works offline, or as a piece of another's page."""
 
 from collections.abc import Sequence
 
