@@ -3,12 +3,16 @@
 Each command is a function of the same name. Names load on first use, so importing doeplan is instant.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from doeplan._shadowing import claim_package_names
+from doeplan._warming import compile_ahead
 
 claim_package_names()
+if hasattr(sys, "ps1"):  # a prompt or a notebook, where the study is still to be typed
+    compile_ahead()
 
 if TYPE_CHECKING:
     from doeplan.api.analyze import Analysis, analyze

@@ -20,7 +20,7 @@ _BARE = {"_nrt": False, "error_model": "numpy"}  # counting references would cos
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """numba's own, but a file that was cut short, as by a full disk, only means compiling again."""
+    """numba's own, but a file that is cut short or cannot be written, as on a full disk, only means compiling again."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -28,6 +28,10 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         except (EOFError, pickle.UnpicklingError):
             self.flush()
             return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
 
 
 def cached(function: Function, **options: Any) -> Function:

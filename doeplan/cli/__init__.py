@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 
+from doeplan._warming import compile_ahead
 from doeplan.cli.app import load_app
 from doeplan.cli.console import prepare_console
 
@@ -17,6 +18,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     prepare_console()
-    load_app(sys.argv[1:2])(
-        prog_name="doeplan", windows_expand_args=False
-    )  # "A*B" is a term, not a pattern of file names
+    try:
+        load_app(sys.argv[1:2])(prog_name="doeplan", windows_expand_args=False)  # "A*B" is a term, not a file pattern
+    finally:
+        compile_ahead()  # last, so that it neither slows this command nor repeats its work

@@ -29,3 +29,12 @@ def test_an_empty_cache_file_only_means_compiling_again(monkeypatch, tmp_path, d
     (file,) = tmp_path.rglob(damaged)
     file.write_bytes(b"")
     assert cached(tripled)(2) == 6 and file.stat().st_size
+
+
+def test_a_full_disk_does_not_cost_the_answer(monkeypatch, tmp_path):
+    def refuse(*arguments):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(caching.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(caching.IndexDataCacheFile, "save", refuse)
+    assert cached(lambda number: 4 * number)(2) == 8
