@@ -10,14 +10,13 @@ PACKAGES = ("studyspec", "planner", "worksheets", "analysis")
 def claim_package_names() -> None:
     """A running script with such a name just works. Any other module of that name gets a message."""
     home = Path(__file__).resolve().parent.parent
-    script = getattr(sys.modules.get("__main__"), "__file__", None)
     for name in PACKAGES:
         ours = home / name / "__init__.py"
         found = find_spec(name)
         if found is None or found.origin is None or (theirs := Path(found.origin).resolve()) == ours:
             continue
         spec = spec_from_file_location(name, ours)
-        if script and Path(script).resolve() == theirs and name not in sys.modules and spec and spec.loader:
+        if _can_be_passed_over(theirs) and name not in sys.modules and spec and spec.loader:
             sys.modules[name] = module_from_spec(spec)
             spec.loader.exec_module(sys.modules[name])
         else:
@@ -25,3 +24,11 @@ def claim_package_names() -> None:
             raise ImportError(
                 f'{mine} hides doeplan\'s own package "{name}". Rename it, for example to my_{mine.name}.'
             )
+
+
+def _can_be_passed_over(module: Path) -> bool:
+    """Whether it is the running script, or this is a worker process, which inherits the script's search path."""
+    from multiprocessing import current_process
+
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    return bool(script and Path(script).resolve() == module) or current_process().name != "MainProcess"

@@ -14,9 +14,11 @@ from typing import Any, Self, Unpack
 import segno
 import uvicorn
 
+from doeplan._warming import compile_ahead
 from doeplan.api.command import command
 from doeplan.api.options.commands import ServeOptions
 from doeplan.api.result import Result
+from doeplan.text.characters import output_encoding, printable
 from doeplan.web.addresses import reachable_hosts
 from doeplan.web.app import App
 from doeplan.web.protocol.guard import is_loopback
@@ -54,14 +56,17 @@ class Server(Result):
             timeout_keep_alive=75,
             timeout_graceful_shutdown=STOP_SECONDS,
         )
-        self._server = uvicorn.Server(config)
+        self._server, self._ended = uvicorn.Server(config), threading.Event()
         self._thread = threading.Thread(target=self._run, args=(listener,), daemon=True)
         self._thread.start()
 
     def _run(self, listener: socket.socket) -> None:
         # Windows' usual loop closes the listening socket after one failed accept (CPython issue 93821).
-        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-            runner.run(self._server.serve([listener]))
+        try:
+            with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+                runner.run(self._server.serve([listener]))
+        finally:
+            self._ended.set()
 
     @property
     def link(self) -> str:
@@ -70,11 +75,13 @@ class Server(Result):
 
     def wait(self) -> None:
         """Serves until Ctrl+C."""
-        self._jobs.warm_up()
-        gc.freeze()  # else each full collection would sweep all the loaded libraries, and hold up entry
         with self, suppress(KeyboardInterrupt):
-            while self._thread.is_alive():
-                self._thread.join(0.5)  # on Windows, a wait without end would not notice Ctrl+C
+            self._jobs.warm_up()
+            gc.freeze()  # else each full collection would sweep all the loaded libraries, and hold up entry
+            # Not a join: on Python 3.11, one that Ctrl+C interrupts marks the thread as ended, and `stop` would
+            # then not wait for the requests in flight.
+            while not self._ended.wait(0.5):  # on Windows, a wait without end would not notice Ctrl+C
+                pass
 
     def stop(self) -> None:
         self._server.should_exit = True
@@ -141,10 +148,12 @@ def serve(*, wait: bool = True, **options: Unpack[ServeOptions]) -> Server:
     host = given["host"] or "127.0.0.1"
     secret = secrets.token_hex(16) if given["token"] or not is_loopback(host) else None
     server = Server(host, given["port"], given["data"].absolute(), secret)
+    compile_ahead()
     if wait:
-        with suppress(UnicodeEncodeError):  # a log file's encoding may have no block characters
-            print(server.qr_code(), end="")
-        print(*server.greeting(), "Press Ctrl+C to stop.", sep="\n", flush=True)
+        code, encoding = server.qr_code(), output_encoding()
+        greeting = "\n".join([*server.greeting(), "Press Ctrl+C to stop."])
+        # A log file's encoding may have no block characters.
+        print(code * (printable(code, encoding) == code) + printable(greeting, encoding), flush=True)
         server.wait()
     return server
 

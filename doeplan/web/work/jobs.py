@@ -141,6 +141,11 @@ class Jobs:
         except (EOFError, OSError):
             sound = False
             message = "The work ended abruptly, perhaps for lack of memory. Nothing was changed. Try a smaller size."
+            if worker.failed_to_start():
+                message = (
+                    "doeplan could not start a worker process. Nothing was changed. "
+                    "The window in which doeplan was started has the details."
+                )
             raise Refusal(HTTPStatus.FAILED_DEPENDENCY, message) from None
         finally:
             timer.cancel()

@@ -49,6 +49,11 @@ class Worker:
             raise message[1]
         return message[1]
 
+    def failed_to_start(self) -> bool:
+        """Whether it ended on an exception of its own. Those of a job are answered, so it had not come that far."""
+        self.process.join(1)
+        return bool(self.process.exitcode == 1)
+
     def end(self) -> None:
         self.process.terminate()
         self.process.join()
