@@ -107,8 +107,10 @@ def parse_constraint(
         excess = Expression(("-", lesser.tree, greater.tree))
         scale = _spread(excess, factors)
         with np.errstate(all="ignore"):
-            row = None if sign == "=" else _linear_excess(lesser.tree, greater.tree, factors)
-        if row is None:
+            row = _linear_excess(lesser.tree, greater.tree, factors)
+        if row is not None and not row[:-1].any():
+            raise DoeplanError('it does not depend on any factor. Write it as in "Temperature + 20 * Time <= 260".')
+        if row is None or sign == "=":
             parsed.append(Rule(text, excess, sign == "=", scale, tuple(factors)))
         else:
             parsed.append(Inequality(text, row[:-1] + 0.0, float(-row[-1])))
@@ -155,8 +157,6 @@ def _spread(excess: Expression, factors: Mapping[str, Factor]) -> float:
     values = excess({name: rng.choice(factors[name].grid(), PROBES) for name in excess.names}).ravel()
     if not len(values := values[np.abs(values) < LARGEST_NUMBER]):
         raise DoeplanError("it divides by zero, has no value within the ranges, or is too large. Correct it.")
-    if not np.ptp(values) and (not excess.names or _linear(excess.tree, list(factors)) is not None):
-        raise DoeplanError('it does not depend on any factor. Write it as in "Temperature + 20 * Time <= 260".')
     return float(np.ptp(np.quantile(values, [0.05, 0.95])) or np.ptp(values) or 1)
 
 

@@ -18,6 +18,7 @@ A module that declares options imports nothing heavy, since the command line's h
 """
 
 import os
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
@@ -157,6 +158,10 @@ class Declaration:
             if isinstance(value, Integral) or type(value).__name__ == "bool":  # NumPy's too
                 return bool(value)
         elif isinstance(value, str):
+            if re.search("[\ud800-\udfff]", value):  # how Python passes on bytes that the terminal sent amiss
+                template = '{name} has a character that cannot be read, in "{text:.60}". Type it again.'
+                text = value.encode(errors="replace").decode()
+                raise DoeplanError(Notice("bad-value", template, name=Option(self.name), text=text))
             if self.choices:
                 return self._choice(value)
             if self.takes(str):
