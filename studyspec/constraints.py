@@ -35,8 +35,8 @@ class Rule:
     text: str
     excess: Expression  # of the factors, in natural units
     equation: bool
-    scale: float  # about how much the excess varies over the factors' ranges
-    factors: tuple[str, ...]  # the names of a point's columns
+    scale: float  # about how much the excess varies: over the ranges for an equation, and else near the limit
+    factors: Mapping[str, Factor]  # a point's columns
 
     @property
     def slack(self) -> float:
@@ -48,7 +48,19 @@ class Rule:
     def holds(self, points: Array) -> BoolArray:
         """False where the excess is not defined."""
         values = self.values(points)
-        return np.isfinite(values) & ((np.abs(values) if self.equation else values) <= self.slack)
+        held = np.isfinite(values) & ((np.abs(values) if self.equation else values) <= self.slack)
+        if self.equation and held.any():
+            held[held] = np.abs(values[held]) <= self._play(points[held], values[held])
+        return held
+
+    def _play(self, points: Array, values: Array) -> Array:
+        """How far the settings' last digits move the excess: far less than `slack` at the low end of a log scale."""
+        settings, play = dict(zip(self.factors, points.T, strict=True)), np.zeros(len(points))
+        for name in self.excess.names:
+            factor = self.factors[name]
+            nudge = 10 * EQUATION_TOLERANCE * (settings[name] if factor.logarithmic else np.ptp(factor.bounds))
+            play += np.abs(self.excess(settings | {name: settings[name] + nudge}) - values)
+        return np.where(np.isnan(play), np.inf, play)
 
 
 class AtMostSpec(Spec):
@@ -105,13 +117,13 @@ def parse_constraint(
     for left, sign, right in parse_comparisons(text, scope_of(factors, constants)):
         lesser, greater = (right, left) if sign == ">=" else (left, right)
         excess = Expression(("-", lesser.tree, greater.tree))
-        scale = _spread(excess, factors)
+        spread, near_limit = _spreads(excess, factors)
         with np.errstate(all="ignore"):
             row = _linear_excess(lesser.tree, greater.tree, factors)
         if row is not None and not row[:-1].any():
             raise DoeplanError('it does not depend on any factor. Write it as in "Temperature + 20 * Time <= 260".')
         if row is None or sign == "=":
-            parsed.append(Rule(text, excess, sign == "=", scale, tuple(factors)))
+            parsed.append(Rule(text, excess, sign == "=", spread if sign == "=" else near_limit, factors))
         else:
             parsed.append(Inequality(text, row[:-1] + 0.0, float(-row[-1])))
     return parsed
@@ -151,13 +163,25 @@ def parse_exclusion(parts: Mapping[str, Any], factors: Mapping[str, Factor]) -> 
     return Exclusion(settings, intervals)
 
 
-def _spread(excess: Expression, factors: Mapping[str, Factor]) -> float:
-    """Over the middle of its values, since a ratio may have none that is largest."""
+def _spreads(excess: Expression, factors: Mapping[str, Factor]) -> tuple[float, float]:
+    """Over the middle of its values, since a ratio may have none that is largest; and judged by those nearest to 0.
+
+    The second is the smaller where the excess spans decades, as a power or an exponential does.
+    """
     rng = np.random.default_rng(0)
-    values = excess({name: rng.choice(factors[name].grid(), PROBES) for name in excess.names}).ravel()
-    if not len(values := values[np.abs(values) < LARGEST_NUMBER]):
+    probes = {name: rng.choice(factors[name].grid(), PROBES) for name in excess.names}
+    values = excess(probes).ravel()
+    defined = np.abs(values) < LARGEST_NUMBER
+    if not defined.any():
         raise DoeplanError("it divides by zero, has no value within the ranges, or is too large. Correct it.")
-    return float(np.ptp(np.quantile(values, [0.05, 0.95])) or np.ptp(values) or 1)
+    spread = float(np.ptp(np.quantile(values[defined], [0.05, 0.95])) or np.ptp(values[defined]) or 1)
+    rounding = 1e-12 * sum(np.abs(Expression(term)(probes)) for term in _summands(excess.tree))
+    distances = np.abs(values[defined & (np.abs(values) > rounding)])
+    return spread, min(spread, 50 * float(np.quantile(distances, 0.1))) if len(distances) else spread
+
+
+def _summands(tree: Tree) -> list[Tree]:
+    return [*_summands(tree[1]), *_summands(tree[2])] if isinstance(tree, tuple) and tree[0] in ("+", "-") else [tree]
 
 
 def _linear_excess(lesser: Tree, greater: Tree, factors: Mapping[str, Factor]) -> Array | None:

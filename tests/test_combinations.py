@@ -127,6 +127,10 @@ def journey(folder, design, structure, family, search, seed=0, files=True):
     optimum = told(doeplan.optimize(analysis, output=confirm, details=True, **written))
     assert told(doeplan.predict(analysis, optimum.settings)).to_dict()["responses"] == optimum.to_dict()["responses"]
     yield "optimize"
+    limit = float(np.quantile(analysis.sheet.runs.results["Cost"].low, 0.75))
+    window = told(doeplan.window(analysis, high={"Cost": limit}))
+    assert window.ranges is None or window.chance >= 0.95
+    yield "window"
     do_the_runs(confirm, study, family, rng)
     told(doeplan.predict(analysis, confirm=confirm))
     yield "confirm"
@@ -264,6 +268,9 @@ def test_a_study_in_the_labs_own_terms_keeps_its_rules_through_the_whole_loop(tm
         assert row.means["Price"] == pytest.approx(2 * at["A"] + at["C"] ** 0.5)
     assert [row.settings for row in optimum.pareto if row.recommended] == [optimum.settings]
     assert told(doeplan.predict(analysis, optimum.settings)).to_dict()["responses"] == optimum.to_dict()["responses"]
+
+    window = told(doeplan.window(analysis, high={"Cost": 14}))
+    assert holds(window.set_points) and holds(window.worst) and window.chance >= 0.95
 
     do_the_runs(confirm, study, family, rng)
     told(doeplan.predict(analysis, confirm=confirm))

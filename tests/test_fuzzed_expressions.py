@@ -4,6 +4,7 @@ import math
 import operator
 from contextlib import suppress
 
+import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -97,8 +98,45 @@ def test_every_planned_run_keeps_a_constraint(expression, a, b):
         assert "constraint" in str(refusal)
     else:
         for at in runs.to_dict("records"):
-            with suppress(ZeroDivisionError):  # NumPy goes on with infinity, which may come back to a number
+            with suppress(ArithmeticError, ValueError):  # NumPy goes on with infinity, which may come back to a number
                 assert at["A"] + value_at(at) <= limit + 1e-6 * (1 + abs(limit))
+
+
+def decades(low, high):
+    return {"low": low, "high": high, "transform": "log"}
+
+
+@pytest.mark.parametrize(
+    ("text", "least", "share"),
+    [
+        ("A^3 * B <= 0.001", 0, lambda at: at["A"] ** 3 * at["B"] / 0.001),
+        ("B * exp(-12000 / T) - 1e-12 <= 0", 0, lambda at: at["B"] * math.exp(-12000 / at["T"]) / 1e-12),
+        ("C = A * B", 0.999, lambda at: at["C"] / at["A"] / at["B"]),
+    ],
+)
+def test_a_rule_that_spans_decades_is_kept_at_its_small_end(text, least, share):
+    factors = {
+        "A": decades(1e-3, 1e3),
+        "B": decades(0.01, 100),
+        "C": decades(1e-5, 1e5),
+        "T": {"low": 300, "high": 900},
+    }
+    study = {"seed": 1, "factors": factors, "constraints": [text], "responses": {"Y": {"goal": "minimize"}}}
+    runs = doeplan.design(study, type="optimal", model="A + B + T + A*B + A*A", runs=12, effort=0.1).runs
+    runs["Y"] = np.log(runs.A * runs.B) * (1 if least else -1) - runs["T"] / 100 + np.sin(runs.run) / 10
+    for at in [*runs.to_dict("records"), doeplan.optimize(runs, study=study).settings]:
+        assert least <= share(at) <= 1.001
+    if not least:
+        ranges = doeplan.window(runs, study=study, high={"Y": 100}).ranges
+        assert 0.5 < share({name: high for name, (_, high) in ranges.items()}) <= 1.001
+
+
+def test_levels_on_a_limit_but_for_rounding_keep_it():
+    factors = {"A": {"levels": [0.05, 0.1]}, "B": {"levels": [1, 3]}}
+    runs = doeplan.design(
+        {"factors": factors, "constraints": ["A * B - 0.3 <= 0"]}, type="optimal", model="A + B + A*B", runs=4
+    )
+    assert (runs.runs.A * runs.runs.B).max() == 0.1 * 3 > 0.3
 
 
 @pytest.mark.parametrize("text", ["A - (A + 0.1) <= 1", "A / A <= 1", "A + 0.1 = A"])

@@ -189,7 +189,7 @@ def _undefined(surface: Surface, sample: Array) -> Iterator[Rule]:
     for name, own in surface.predictors.items():
         if isinstance(own, Formula) and np.isnan(own.means(sample)).any():
             excess = Expression(("-", ("*", 0.0, own.expression.tree), 1.0))
-            yield Rule(f"{name} has a value", excess, False, 1.0, tuple(surface.factors))
+            yield Rule(f"{name} has a value", excess, False, 1.0, surface.factors)
 
 
 def _ranges(

@@ -120,7 +120,7 @@ def broken(rule: Rule | AtMost, points: Array) -> BoolArray:
     """Where a rule of the study is broken. It gets the benefit of the doubt where one of its own settings is NaN."""
     if isinstance(rule, AtMost):
         return ~rule.holds(points)
-    unset = np.isnan(points[:, [rule.factors.index(name) for name in rule.excess.names]]).any(axis=1)
+    unset = np.isnan(points[:, np.isin(list(rule.factors), rule.excess.names)]).any(axis=1)
     return np.asarray(~rule.holds(points) & ~unset)
 
 
