@@ -87,6 +87,20 @@ def best_of(candidates: Sequence[Candidate], required: Requirements) -> Candidat
     return max(unbeaten, key=lambda candidate: (wishes(candidate, power), preference(candidate)))
 
 
+def serves_as_well(in_turn: Candidate, best: Candidate) -> bool:
+    """Whether to take the balanced order. It costs a little power, while practice or wear would bias any other.
+
+    It may be the smaller one only if that leaves no budget unspent, and no stated effect short of the wanted power.
+    """
+    required, power = best.required, in_turn.judged_power
+    nearly = power >= NEARLY_AS_POWERFUL * min(best.judged_power, required.power)
+    if in_turn.least_error_df < min(best.least_error_df, ENOUGH_ERROR_DF) or not nearly:
+        return False
+    if power < required.power <= best.judged_power and not required.effect.assumed:
+        return False
+    return in_turn.n_runs >= best.n_runs or not required.budget.spend
+
+
 def shortlist(candidates: Sequence[Candidate], required: Requirements) -> dict[Candidate, str]:
     """The unbeaten designs that are the cheapest way to something, each with what that is."""
     unbeaten = sorted(unbeaten_of(candidates), key=lambda one: (_price(one), -one.judged_power))
@@ -136,7 +150,9 @@ def reason(candidate: Candidate) -> str:
             "learn most about where the best settings lie. Add the next round once their results are in; until then, "
             "little can be said of what matters."
         )
-    if required.budget.most and (required.budget.spend or not granted.powerful):
+    if candidate.is_in_turn and required.study.design.type != candidate.plan.type:
+        opening = "It balances the order within the blocks, so that practice or wear favours no treatment. It"
+    elif required.budget.most and (required.budget.spend or not granted.powerful):
         opening = f"It makes the best use of a budget of {counted(required.budget.most, 'run')}: it"
     else:
         opening = "It is the cheapest sound choice: it" if granted.powerful else "It comes closest: it"

@@ -12,7 +12,15 @@ from planner.tradeoffs.candidate import Candidate
 from planner.tradeoffs.classical_candidates import classical_candidates
 from planner.tradeoffs.first_round import first_round
 from planner.tradeoffs.optimal_candidates import optimal_candidates, usual_runs
-from planner.tradeoffs.recommendation import ALL_GRANTED, ALWAYS_AFFORDABLE, best_of, reason, unbeaten_of, wishes
+from planner.tradeoffs.recommendation import (
+    ALL_GRANTED,
+    ALWAYS_AFFORDABLE,
+    best_of,
+    reason,
+    serves_as_well,
+    unbeaten_of,
+    wishes,
+)
 from planner.tradeoffs.requirements import Budget, Requirements, requirements_of
 from planner.tradeoffs.sample_size import SampleSize, sample_size
 from studyspec.errors import DoeplanError
@@ -70,6 +78,7 @@ def tradeoffs(
     candidates = candidates or [best]
     if _may_be_in_turn(study) and (in_turn := _in_turn(builder, best)):
         candidates.append(in_turn)
+        best = in_turn if serves_as_well(in_turn, best) else best
     if not builder.required.budget.most:
         largest = max(LARGEST_SHOWN * best.n_runs, ALWAYS_AFFORDABLE)
         candidates = [candidate for candidate in candidates if candidate.n_runs <= largest or candidate is own]
@@ -91,9 +100,11 @@ def recommended_plan(study: Study, effect_size: float | None = None, progress: P
     builder = Builder(requirements_of(study, None, effect_size), progress)
     standard = _distinct(list(classical_candidates(builder)))
     best = _settled(builder, standard) or _best(builder, _distinct([*standard, *optimal_candidates(builder)]))
+    in_turn = _in_turn(builder, best) if _may_be_in_turn(study) else None
+    best = in_turn if in_turn and serves_as_well(in_turn, best) else best
     why = f"doeplan compared the sensible designs, and chose this one. {reason(best)}"
     remarks = [why, *best.plan.remarks]
-    if _may_be_in_turn(study) and (in_turn := _in_turn(builder, best)):
+    if in_turn and in_turn is not best:
         remarks.append(
             'If each block gets its runs one after another, use type = "balanced-order" with '
             f"blocks = {in_turn.plan.study.design.n_blocks}: here their order is by chance."

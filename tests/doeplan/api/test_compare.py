@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pytest
 
 import doeplan
 
@@ -11,10 +12,19 @@ def words_of(result):
     return " ".join(str(result).split())
 
 
-def test_treatments_in_blocks_are_offered_in_a_balanced_order_first():
+def test_treatments_in_blocks_are_recommended_in_a_balanced_order():
     study = {"factor": "Keyboard=A,B", "blocks": 6, "seed": 1}
     found = doeplan.compare(**study)
-    assert found.design(0).runs.query("position == 1").Keyboard.value_counts().tolist() == [3, 3]
+    assert found.recommended == 0
+    for design in (found.design(0), doeplan.design(**study)):
+        assert design.runs.query("position == 1").Keyboard.value_counts().tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("more", [{"blocks": 3}, {"runs": 24}, {"noise_sd": 1, "effect": 2}])
+def test_a_balanced_order_is_only_offered_where_it_is_too_small_for_the_power_or_the_budget(more):
+    study = {"factor": "Keyboard=A,B", "blocks": 6, "seed": 1} | more
+    found = doeplan.compare(**study)
+    assert found.recommended > 0
     assert "one after another, as a person or a machine does, take design 1" in words_of(found)
     assert 'type = "balanced-order"' in words_of(doeplan.design(**study))
 
