@@ -12,9 +12,11 @@ from analysis.response import ResponseAnalysis
 from analysis.significance.term_squares import linear_blending, term_squares
 from doeplan.results.analysis import AnalysisData
 from doeplan.text.analysis.tables import anova_table, tests_table
+from doeplan.text.decisions.prediction import result_cell
 from doeplan.text.flags import as_typed, is_left_out
 from doeplan.text.toml import toml_entry
 from studyspec.notices import Notice, Option, Remedy
+from studyspec.runs import Results
 from studyspec.sections import PValue, Section, Setting, Value
 from studyspec.wording import counted
 
@@ -79,15 +81,23 @@ def data_table(analysis: AnalysisData) -> Section:
     table = {}
     for name, values in runs.columns().items():
         unit = specs[name].unit if name in specs else None
-        table[f"{name} ({unit})" if unit else name if name in specs else GROUPINGS.get(name, name)] = values
+        header = f"{name} ({unit})" if unit else name if name in specs else GROUPINGS.get(name, name)
+        table[header] = values
         if (results := runs.results.get(name)) is not None:
-            table |= {f"{name}: repeat {at}": own.shown() for at, own in enumerate(results.readings or (), 1)}
+            table[header] = _entries(results)
+            table |= {f"{name}: repeat {at}": _entries(own) for at, own in enumerate(results.readings or (), 1)}
             table |= {} if results.trials is None else {f"{name}: trials": results.trials.tolist()}
     rows = [
         [Setting(cell) if isinstance(cell, float) else cell for cell in row]
         for row in zip(*table.values(), strict=True)
     ]
     return Section(title="The data", columns=list(table), rows=rows)
+
+
+def _entries(results: Results) -> list[Any]:
+    """A result that is only bounded reads as it is typed, such as <1."""
+    ends = zip(results.low.tolist(), results.high.tolist(), results.shown(), strict=True)
+    return [result_cell(low, high) if low < high else exact for low, high, exact in ends]
 
 
 def variance_table(response: ResponseAnalysis) -> Section | None:

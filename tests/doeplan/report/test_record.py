@@ -99,3 +99,8 @@ def test_a_covariate_that_repeats_the_blocks_has_no_row_of_its_own():
     runs["Y"] = np.tile([1, 5], 6) + np.random.default_rng(0).normal(size=12)
     table = variance_table(doeplan.analyze(runs, response="Y", block="Lot", covariate="Damp").responses["Y"])
     assert [row[0] for row in table.rows if row[0] in ("– A", "– Damp")] == ["– A"]
+
+
+def test_a_bounded_result_stands_in_the_data_as_it_was_typed():
+    found = doeplan.analyze({"A": [1, 1, 1, 2, 2, 2], "Y": ["<1", 1.5, 2, 5, 6.25, ">7"]}, response="Y")
+    assert [row[-1] for row in record.data_table(found).rows] == ["<1", 1.5, 2, 5, 6.25, ">7"]
