@@ -16,11 +16,13 @@ from doeplan.api.sheets import Sheet, SheetSource, load_sheet
 from doeplan.results.analysis import AnalysisData
 from doeplan.results.optimum import OptimumData
 from doeplan.results.prediction import ConfirmationData
+from doeplan.results.window import WindowData
 from doeplan.text.decisions import confirmation as wording
+from studyspec.arrays import Array
 from studyspec.errors import DoeplanError
 from studyspec.model import Model
 from studyspec.multiplicity import LEVEL
-from studyspec.notices import Text
+from studyspec.notices import Notice, Remedy, Text
 from studyspec.options import DesignOptions
 from studyspec.responses import Response
 from studyspec.runs import CONFIRMATION, Plan, Runs
@@ -47,17 +49,39 @@ class Confirmation(Result, ConfirmationData):
         return wording.json_of(self)
 
 
-def confirmation_plan(optimum: OptimumData, count: int | None = None) -> Plan:
-    """Repeats of the best settings. Noise factors go from end to end, so that the steadiness is tried too."""
-    found, count = optimum.recommendation, count or USUAL_RUNS
-    study = _confirmation_study(optimum.profile, found.wanted)
-    points, turns = np.tile(optimum.point, (count, 1)), np.arange(count)
-    for place, name in enumerate(found.noise):
-        settings = study.factors[name].grid(2)
-        pattern = turns if len(settings) > 2 else np.bitwise_count(turns & (place % max(count - 1, 1) + 1))
-        points[:, list(study.factors).index(name)] = settings[pattern % len(settings)]
-    points[~optimum.profile.region.permits(points)] = optimum.point
-    runs = Runs(study=study, points=points, number=turns + 1)
+def check_sheet_named(options: Mapping[str, Any]) -> None:
+    """Refuses a number of confirmation runs that would go nowhere."""
+    if "runs" in options and "output" not in options:
+        template = "{option.runs} is for the confirmation sheet. Name that too, with {mend}."
+        raise DoeplanError(Notice("runs-without-sheet", template, mend=Remedy(output="confirm.xlsx")))
+
+
+def confirmation_plan(found: OptimumData | WindowData, count: int | None = None) -> Plan:
+    """Repeats of the best settings, or of a window's worst settings for each limit."""
+    if isinstance(found, OptimumData):
+        return _repeats(
+            found.profile, found.recommendation.wanted, found.point[None], found.recommendation.noise, count
+        )
+    window = found.window
+    if not window.found:
+        template = "There is no window to confirm. {command.window} alone says what stands in its way."
+        raise DoeplanError(Notice("no-window-to-confirm", template))
+    return _repeats(found.profile, window.wanted, window.worst_points, window.conformance.varying, count)
+
+
+def _repeats(
+    profile: Profile, wanted: Mapping[str, Response], settings: Array, noise: Sequence[str], count: int | None
+) -> Plan:
+    """The runs are shared among the settings. Noise factors go from end to end, so that the steadiness is tried too."""
+    study, count = _confirmation_study(profile, wanted), count or max(USUAL_RUNS, len(settings))
+    turns = np.arange(count)
+    steady = settings[turns * min(len(settings), count) // count]
+    points = steady.copy()
+    for place, name in enumerate(noise):
+        ends = study.factors[name].grid(2)
+        pattern = turns if len(ends) > 2 else np.bitwise_count(turns & (place % max(count - 1, 1) + 1))
+        points[:, list(study.factors).index(name)] = ends[pattern % len(ends)]
+    runs = Runs(study=study, points=np.where(profile.region.permits(points)[:, None], points, steady), number=turns + 1)
     return Plan(type="optimal", title=CONFIRMATION, runs=runs, model=Model(study.factors, ()))
 
 

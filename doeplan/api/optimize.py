@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from analysis.optimization.recommendation import recommend, steered_by
 from doeplan.api.analyze import Analysis, analysis_of, checked_targets
 from doeplan.api.command import command
-from doeplan.api.confirmation import confirmation_plan
+from doeplan.api.confirmation import check_sheet_named, confirmation_plan
 from doeplan.api.options.analyzing import AnalysisOptions, GoalOptions, ModelOptions, OptimizeOptions
 from doeplan.api.options.reading import TableOptions
 from doeplan.api.result import Result
@@ -95,9 +95,7 @@ def optimize(
     >>> doeplan.optimize(runs, maximize="Yield").settings
     {'Heat': 2}
     """
-    if "runs" in options and "output" not in options:
-        template = "{option.runs} is for the confirmation sheet. Name that too, with {mend}."
-        raise DoeplanError(Notice("runs-without-sheet", template, mend=Remedy(output="confirm.xlsx")))
+    check_sheet_named(options)
     analysis, made_with = analysis_for_goals(source, progress, options)
     targets, profile = checked_targets(analysis.sheet, options), analysis.profile
     if not profile.factors:

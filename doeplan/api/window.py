@@ -13,15 +13,17 @@ from analysis.prediction.forecast import limits_in
 from analysis.prediction.profile import Profile
 from doeplan.api.analyze import Analysis, checked_targets
 from doeplan.api.command import command
+from doeplan.api.confirmation import check_sheet_named, confirmation_plan
 from doeplan.api.optimize import analysis_for_goals
 from doeplan.api.options.analyzing import RangeOptions, WindowOptions
 from doeplan.api.options.assignments import assigned, meant
 from doeplan.api.result import Result
 from doeplan.api.settings import noise_factors, refusal, settings_in, wanted_in
-from doeplan.api.sheets import SheetSource, write_output
+from doeplan.api.sheets import SheetSource, save_plan, write_output
 from doeplan.api.threads import one_blas_thread
 from doeplan.results.window import WindowData
 from doeplan.text.decisions import window as wording
+from doeplan.text.decisions.confirmation import window_sheet_summary
 from studyspec.declarations import part_of
 from studyspec.errors import DoeplanError
 from studyspec.notices import Notice, Option, Text
@@ -95,7 +97,8 @@ def window(source: SheetSource | Analysis, *, progress: Progress = silent, **opt
     >>> doeplan.window(runs, low={"Yield": 65}).ranges["Heat"][-1]
     2
     """
-    analysis, _ = analysis_for_goals(source, progress, options)
+    check_sheet_named(options)
+    analysis, made_with = analysis_for_goals(source, progress, options)
     targets, profile = checked_targets(analysis.sheet, options), analysis.profile
     if not profile.factors:
         raise DoeplanError(f"{analysis.sheet.name} has no factor to set, so there are no ranges to find.")
@@ -114,7 +117,10 @@ def window(source: SheetSource | Analysis, *, progress: Progress = silent, **opt
     if isinstance(asked.get("range"), Mapping):
         asked["range"] = {name: _as_typed(profile, name, own) for name, own in asked["range"].items()}
     largest = operating_window(profile, wanted, demands, noise)
-    found = Window(analysis=analysis, forecast=largest.forecast, window=largest, options=asked)
+    found = Window(analysis=analysis, forecast=largest.forecast, window=largest, options=asked, made_with=made_with)
+    if path := targets.get("output"):
+        plan = confirmation_plan(found, options.get("runs"))
+        save_plan(plan, window_sheet_summary(found, path), path, overwrite=options["overwrite"])
     if path := targets.get("report"):
         write_output(path, found.report().encode())
     return replace(found, written=targets)

@@ -24,12 +24,15 @@ class WindowData(ForecastData):
     options
         Those that it was asked for with.
     written
-        The report, where one was asked for.
+        The files that were written, by the option that named each.
+    made_with
+        The options that made the analysis, where they are known.
     """
 
     window: OperatingWindow
     options: Mapping[str, Any] = field(default_factory=dict)
     written: Mapping[str, Path] = field(default_factory=dict)
+    made_with: Mapping[str, Any] | None = None
 
     @property
     def assurance(self) -> float:

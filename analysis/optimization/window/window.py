@@ -147,6 +147,15 @@ class OperatingWindow:
         return sorted(found, key=lambda miss: -miss.chance)
 
     @cached_property
+    def worst_points(self) -> Array:
+        """For each limit, the settings within the ranges that come closest to missing it; the closest first."""
+        probe = self.nearest.probe
+        own = probe.margins[:, 1 : self.nearest.margins.first_rule]
+        points = probe.points[own.argmin(axis=0)[np.argsort(own.min(axis=0))]]
+        points = self.nearest.margins.frame.completed(np.array(list(map(self._dialled, points)))).round(12)
+        return np.asarray(points[np.sort(np.unique(points, axis=0, return_index=True)[1])])
+
+    @cached_property
     def obstacle(self) -> Obstacle:
         own, demands = self.conformance, self.demands
         held = {column: ends for column, ends in demands.ranges.items() if ends[0] == ends[1]}
@@ -176,12 +185,16 @@ class OperatingWindow:
         )
 
     def settings_at(self, point: Array) -> Shown:
-        """As they would be dialled, without the noise factors. The ends of the user's own ranges stay as they are."""
+        """As they would be dialled, without the noise factors."""
+        return self.profile.shown(self._dialled(point), self.conformance.varying)
+
+    def _dialled(self, point: Array) -> Array:
+        """The ends of the user's own ranges stay as they are."""
         region, box = self.profile.region, self.box
         dialled = np.array(list(map(round, point.tolist(), region.decimals)))
         given = [self.demands.set_points.get(column) for column in range(len(point))]
         exact = (point == box.low) | (point == box.high) | (point == np.array(given, dtype=float))
-        return self.profile.shown(np.where(exact, point, dialled), self.conformance.varying)
+        return np.where(exact, point, dialled)
 
     def _along(self, point: Array, column: int, values: Array) -> Array:
         points = np.tile(point, (len(values), 1))

@@ -145,5 +145,7 @@ class RangeOptions(NoiseOptions, LimitOptions, FixOptions, total=False):
     ]
 
 
-class WindowOptions(RangeOptions, PageOptions, ModelOptions, total=False):
-    pass
+class WindowOptions(RangeOptions, ConfirmationOptions, PageOptions, ModelOptions, total=False):
+    output: Annotated[
+        FilePath | None, About("Write a sheet of confirmation runs at the worst settings.", metavar="FILE")
+    ]

@@ -9,6 +9,7 @@ import numpy as np
 from analysis.prediction.forecast import extrapolations
 from doeplan.results.optimum import OptimumData
 from doeplan.results.prediction import JUDGED, ConfirmationData
+from doeplan.results.window import WindowData
 from doeplan.text.decisions.prediction import care, extrapolation, intervals_table, result_cell
 from studyspec.notices import Notice, Remedy, Text
 from studyspec.runs import CONFIRMATION
@@ -17,20 +18,29 @@ from studyspec.wording import counted, listing, number, plain, quantity
 
 
 def sheet_summary(optimum: OptimumData, path: Path) -> list[Section]:
+    promise = [intervals_table(optimum, "What to expect")] if optimum.trusted else []
+    return [_instructions("the settings that were recommended", optimum, path), *promise]
+
+
+def window_sheet_summary(found: WindowData, path: Path) -> list[Section]:
+    return [_instructions("the worst settings of the window that was found", found, path)]
+
+
+def _instructions(tried: str, found: OptimumData | WindowData, path: Path) -> Section:
     text = [
-        f"These runs try the settings that were recommended from {optimum.analysis.sheet.name}. Set each run up "
-        "afresh, as a real one would be. If a setting has to differ, type in the one that was used.",
+        f"These runs try {tried} from {found.analysis.sheet.name}. Set each run up afresh, as a real one would be. "
+        "If a setting has to differ, type in the one that was used.",
         "Then judge the results against the predictions:",
     ]
-    promise = [intervals_table(optimum, "What to expect")] if optimum.trusted else []
-    return [Section(title=CONFIRMATION, text=text, code=judging_command(optimum, path)), *promise]
+    return Section(title=CONFIRMATION, text=text, code=judging_command(found, path))
 
 
-def judging_command(optimum: OptimumData, path: Path) -> str:
+def judging_command(found: OptimumData | WindowData, path: Path) -> str:
     """With the options that give the same models again, or in Python where no command could."""
-    source, options = optimum.analysis.sheet.path, optimum.options
+    name, options = ("optimum", found.options) if isinstance(found, OptimumData) else ("window", found.made_with)
+    source = found.analysis.sheet.path
     if source is None or options is None or not isinstance(options.get("study", ""), str | Path):
-        return f"doeplan.predict(optimum.analysis, confirm={str(path)!r})"
+        return f"doeplan.predict({name}.analysis, confirm={str(path)!r})"
     return str(Notice("judge-runs", "{call}", call=Remedy("predict", source=source, confirm=path, **options)))
 
 

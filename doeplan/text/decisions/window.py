@@ -13,6 +13,7 @@ from doeplan.results.window import WindowData
 from doeplan.text.analysis.summary import about_the_sheet
 from doeplan.text.decisions import prediction
 from doeplan.text.decisions.capability import chance_text, limit_text, production
+from doeplan.text.decisions.confirmation import judging_command
 from doeplan.text.decisions.prediction import care, cell, phrase
 from doeplan.text.reading import sheet as reading
 from studyspec.notices import Notice, Remedy, Text
@@ -113,10 +114,12 @@ def warnings(found: WindowData) -> list[Text]:
 def next_step(found: WindowData) -> list[Section]:
     if found.window.nearest.broken:
         return []
+    if output := found.written.get("output"):
+        text = [f"Do the confirmation runs in {output}, enter their results, and judge them with:"]
+        return [Section(title="Next step", text=text, code=judging_command(found, output))]
     if found.window.found:
-        source = {"source": path.name} if (path := found.analysis.sheet.path) else {}
-        mend = Remedy("predict", **source, confirm="new-runs.csv")
-        template = "Before you rely on it, make a few runs at the worst settings, and judge them with {mend}."
+        mend = Remedy("window", output="confirm.xlsx")
+        template = "Before you rely on it, make a few runs at the worst settings: {mend} writes their sheet."
         return [Section(title="Next step", text=[Notice("confirm-window", template, mend=mend)])]
     return [Section(title="What would help", text=list(_remedies(found)))]
 

@@ -208,3 +208,14 @@ def test_it_ends_with_the_report_that_it_wrote(plane, tmp_path):
     path = tmp_path / "window.html"
     assert doeplan.window(plane, report=path).sections()[-1].text == [f"Wrote {path}."]
     assert path.exists()
+
+
+def test_confirmation_runs_go_to_the_worst_corner_for_each_limit(plane, tmp_path):
+    # Y = A + 2 B is least at the low corner, and greatest at the high one.
+    asked = {"low": {"Y": -2.5}, "range": {"A": (-0.5, 0), "B": (-0.8, -0.6)}}
+    found = doeplan.window(plane, **asked, output=(path := tmp_path / "confirm.xlsx"), runs=6)
+    sheet = doeplan.read(path).runs
+    assert sorted(zip(sheet.A, sheet.B, strict=True)) == [(-0.5, -0.8)] * 3 + [(0, -0.6)] * 3
+    assert "confirm=" in str(found)
+    with pytest.raises(doeplan.DoeplanError, match="no window to confirm"):
+        doeplan.window(plane, high={"Y": -9}, output=tmp_path / "none.xlsx")
