@@ -95,16 +95,26 @@ class ConfirmationParameters(GoalParameters):
     revision: Count | None = Field(None, description="Take the settings that were best at this revision.")
 
 
+@with_options(analyzing.RangeOptions)
+class WindowConfirmationParameters(ConfirmationParameters):
+    """The window, and how many runs are to confirm it."""
+
+
 @with_options(planning.BudgetOptions)
 class ComparisonParameters(Given):
     """What the designs are compared for."""
 
 
 @with_options(planning.NextRunsOptions)
-class AugmentParameters(Given):
+class NextRunsParameters(Given):
     """Which runs to add."""
 
     revision: Count | None = Field(None, description="Choose the runs from the results as they were then.")
+
+
+@with_options(analyzing.GoalOptions)
+class AugmentParameters(NextRunsParameters):
+    """Which runs to add. Goals and limits that are given replace the study's own, and stay with it."""
 
 
 @with_options(reading.FileOptions)

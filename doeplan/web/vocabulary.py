@@ -13,9 +13,9 @@ from doeplan.report.markup import offering
 from doeplan.text.flags import as_typed, is_left_out
 from doeplan.web.parameters import (
     AnalysisParameters,
-    AugmentParameters,
     FileParameters,
     GoalParameters,
+    NextRunsParameters,
     TableParameters,
     WindowParameters,
 )
@@ -38,7 +38,7 @@ PAGES = {
     "report": Page("Report", "analyze", frozenset(AnalysisParameters.declared)),
     "optimum": Page("Best settings", "optimize", frozenset(GoalParameters.declared)),
     "window": Page("Window", "window", frozenset(WindowParameters.declared)),
-    "augment": Page("Add runs", "augment", frozenset(AugmentParameters.declared)),
+    "augment": Page("Add runs", "augment", frozenset(NextRunsParameters.declared)),
     "new": Page("New study", "design", frozenset(DesignOptions.model_fields)),
     "import": Page("Analyze a table", "read", frozenset(TableParameters.declared)),
     "upload": Page("Upload", "read", frozenset(FileParameters.declared)),
@@ -70,6 +70,10 @@ _REQUESTS = {
     "window": "GET /api/studies/{id}/window",
     "augment": "POST /api/studies/{id}/runs",
 }
+_CONFIRMED = {  # commands whose `output` is a sheet of confirmation runs
+    "optimize": "POST /api/studies/{id}/confirmations",
+    "window": "POST /api/studies/{id}/window/confirmations",
+}
 
 
 @dataclass(frozen=True)
@@ -86,8 +90,8 @@ class Queries(Vocabulary):
     def command(self, name: str, options: Mapping[str, Any] | None = None) -> str:
         if name not in _REQUESTS:
             return Vocabulary().command(name, options)
-        if name == "optimize" and "output" in (options or {}):
-            return "POST /api/studies/{id}/confirmations"
+        if name in _CONFIRMED and "output" in (options or {}):
+            return _CONFIRMED[name]
         return " with ".join(filter(None, [_REQUESTS[name], self.options(_without_files(name, options or {}))]))
 
 
@@ -98,7 +102,7 @@ class Fields(Vocabulary):
     page: str
 
     def option(self, name: str, value: Any = None) -> str:
-        return f"“{self._field(name, value)}”"
+        return f"“{self.label(name, value)}”"
 
     def heading(self, name: str) -> str:
         return self.option(name)
@@ -113,10 +117,10 @@ class Fields(Vocabulary):
         given = options or {}
         if name not in _PLACES:
             return f"“{name}”"
-        if "confirm" in given and self.page == "window":
-            return "“Plan confirmation runs”, after holding the factors there on “Best settings”"
-        if "confirm" in given or (name == "optimize" and "output" in given):
-            return self.option("confirm" if "confirm" in given else "output")
+        if "confirm" in given:
+            return self.option("confirm")
+        if name in _CONFIRMED and "output" in given:
+            return f"“{_BUTTONS['output']}”"
         there = Fields(_page_of(name) or self.page)
         return " with ".join(filter(None, [f"“{_PLACES[name]}”", there.options(_without_files(name, given))]))
 
@@ -125,7 +129,9 @@ class Fields(Vocabulary):
         buttons = []
         for remedy in remedies:
             options = _without_files(remedy.command, remedy.options) if remedy.command else remedy.options
-            if page := self._page_for(remedy.command, options):
+            if remedy.command == self.page == "window" and "output" in remedy.options:
+                buttons.append(_BUTTON.format("confirm", "", _BUTTONS["output"]))
+            elif page := self._page_for(remedy.command, options):
                 pairs = [(name, text) for name, value in options.items() for text in as_typed(value) or [""]]
                 if options or page != self.page:
                     buttons.append(_BUTTON.format(page, urlencode(pairs), self._button_label(page, options)))
@@ -144,9 +150,12 @@ class Fields(Vocabulary):
             pages = [page for page in reachable if PAGES[page].command == command]
         return next((page for page in pages if page in PAGES and PAGES[page].options.issuperset(options)), None)
 
-    def _field(self, name: str, value: Any = None) -> str:
+    def label(self, name: str, value: Any = None) -> str:
+        """That of the option's field, with any value."""
         if name in _BUTTONS:
-            return "Download" if name == "output" and self.page not in ("report", "optimum") else _BUTTONS[name]
+            return (
+                "Download" if name == "output" and self.page not in ("report", "optimum", "window") else _BUTTONS[name]
+            )
         option = self._declared(name)
         label = _ELSEWHERE.get(name) or (option.label if option else name)
         if value is None or value is True:

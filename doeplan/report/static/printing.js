@@ -27,18 +27,35 @@ doeplan.printing ??= (() => {
     undoing.push(() => holder.replaceChildren(table));
   }
 
-  addEventListener("beforeprint", () => {
+  function layOut() {
     document.body.classList.add("printing");
     for (const details of document.querySelectorAll(".doeplan details:not([open])")) {
       details.open = true;
       undoing.push(() => (details.open = false));
     }
     document.querySelectorAll(".doeplan div.table").forEach(split);
-    doeplan.figures?.drawAll();
-  });
-  addEventListener("afterprint", () => {
+  }
+
+  function restore() {
     document.body.classList.remove("printing");
     for (const undo of undoing.splice(0)) undo();
+  }
+
+  // Of the whole page as it would be printed. Figures keep their height, so none need be drawn.
+  function height() {
+    const scrolled = [document.scrollingElement, ...document.querySelectorAll(".table, .scroller")];
+    const places = scrolled.map(({ scrollLeft, scrollTop }) => ({ scrollLeft, scrollTop }));
+    layOut();
+    const whole = document.body.scrollHeight;
+    restore();
+    scrolled.forEach((part, at) => Object.assign(part, places[at]));
+    return whole;
+  }
+
+  addEventListener("beforeprint", () => {
+    layOut();
+    doeplan.figures?.drawAll();
   });
-  return true;
+  addEventListener("afterprint", restore);
+  return { height };
 })();

@@ -1,7 +1,7 @@
 """The form for a study, to a `Study` and back. Every key has a field, so nothing is lost.
 
-A form holds text as typed, and true or false for a tick. Its factors, responses, covariates, causes and limits on
-how many at once are lists of rows, and a fault's place counts them from 0, as in `factors.2.low`.
+A form holds text as typed, and true or false for a tick. Its factors, responses, covariates, causes and
+restrictions are lists of rows, and a fault's place counts them from 0, as in `factors.2.low`.
 """
 
 from collections.abc import Iterator, Mapping
@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from doeplan.api.sheets import Upload, load_rows
 from doeplan.api.study_options import study_from, with_candidates
+from doeplan.web.pages.restrictions import as_rows, with_rows
 from doeplan.web.pages.typed_values import table_text, text_of, value_of
 from doeplan.web.parameters import parsed
 from doeplan.web.refusals import fault_of
@@ -44,6 +45,8 @@ class Form(BaseModel, extra="forbid"):
     covariates: list[Fields] = []
     causes: list[Fields] = []
     at_most: list[Fields] = []
+    never: list[Fields] = []
+    bounds: list[Fields] = []
     design: Fields = {}
 
 
@@ -70,6 +73,9 @@ def form_of(study: Study) -> dict[str, Any]:
         for branch, causes in given.pop("causes", {}).items()
         for name, keys in causes.items()
     ]
+    restrictions = as_rows(study)
+    rows |= {table: restrictions.pop(table) for table in ("never", "bounds")}
+    given |= restrictions
     if "candidates" in given:
         given["candidates"] = table_text(given["candidates"])
     if "matrix" in design:
@@ -99,7 +105,7 @@ def study_of(given: Mapping[str, Any]) -> Study:
         study.setdefault("causes", {}).setdefault(branch, {})[name], places[f"causes.{branch}.{name}"] = keys, place
     study["at_most"] = [keys for row in form.at_most if (keys := _keys(row, "at_most.0.", problems))]
     try:
-        checked = _with_tables(parse_study(study), form)
+        checked = _with_tables(with_rows(parse_study(study), form.never, form.bounds), form)
     except DoeplanError as error:
         problems += [each for each in _at_fields(error, places, form) if each.place not in {p.place for p in problems}]
     else:

@@ -8,7 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from doeplan.api.options.planning import StudyOptions
 from doeplan.report.markup import as_json, figure_html, remedies_html, section_html, text_html
-from doeplan.web.parameters import AnalysisParameters, AugmentParameters, FileParameters, GoalParameters
+from doeplan.web.parameters import AnalysisParameters, FileParameters, GoalParameters, NextRunsParameters
+from doeplan.web.vocabulary import Fields
 from studyspec.declarations import declarations
 from studyspec.wording import counted, number, plain
 
@@ -40,11 +41,11 @@ def _environment() -> Environment:
     environment.globals["options"] = {
         "model": AnalysisParameters.declared,
         "goals": GoalParameters.declared,
-        "augment": AugmentParameters.declared,
+        "augment": NextRunsParameters.declared,
         "file": FileParameters.declared,
         "study": declarations(StudyOptions),
     }
-    environment.globals["labels"] = {name: option.label for name, option in GoalParameters.declared.items()}
+    environment.globals["labels"] = {name: Fields("optimum").label(name) for name in GoalParameters.declared}
     environment.filters.update(json=as_json, said=text_html, plain=plain)
     environment.tests.update(contains=operator.contains)
     return environment

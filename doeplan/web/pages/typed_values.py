@@ -5,7 +5,7 @@ import io
 import json
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 _TABLES = ("disallowed", "fixed_runs")  # an inline table on each line
@@ -48,9 +48,20 @@ def text_of(key: str, value: Any) -> str:
     if isinstance(value, Mapping):
         return _inline(value)[2:-2]
     if isinstance(value, list):
-        words = [text_of("", item) for item in value]
-        return _delimited([words], quoting=csv.QUOTE_ALL) if len(words) == 1 else ", ".join(map(_quoted, words))
+        return _delimited([[text_of("", value[0])]], quoting=csv.QUOTE_ALL) if len(value) == 1 else words_text(value)
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def words_text(values: Iterable[Any]) -> str:
+    """With commas between, and quotes around any that holds one."""
+    return ", ".join(_delimited([[text_of("", value)]]) for value in values)
+
+
+def number_of(text: str) -> float:
+    """Raises ValueError."""
+    if not _NUMBER.fullmatch(number := value_of("", text)):
+        raise ValueError(f'"{text:.30}" is not a number. Write it as in 170 or 2.5.')
+    return float(number)
 
 
 def table_text(rows: Sequence[Mapping[str, Any]]) -> str:
@@ -87,10 +98,6 @@ def _table(line: str, example: str) -> Any:
         return tomllib.loads(f"table = {{ {line} }}")["table"]
     except (ValueError, RecursionError):
         raise ValueError(f'"{line:.60}" cannot be read. Write it as in: {example}') from None
-
-
-def _quoted(word: str) -> str:
-    return _delimited([[word]])
 
 
 def _delimited(rows: list[list[str]], delimiter: str = ",", **how: Any) -> str:

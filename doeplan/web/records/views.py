@@ -7,6 +7,7 @@ from doeplan.web.records.choices import choices_of
 from doeplan.web.records.ledger import Cell, Ledger
 from doeplan.web.records.store import Store
 from studyspec.sections import Value
+from studyspec.wording import listing
 from worksheets.slots import Role, Slot
 
 
@@ -25,12 +26,12 @@ def progress_of(ledger: Ledger) -> dict[str, Any]:
 
 
 def listed(store: Store, study: str) -> dict[str, Any]:
-    """Its progress and its state. Confirmation runs also have the `settings` that they share."""
+    """Its progress and its state. Confirmation runs also have their `settings`, with "or" between several."""
     ledger, about = store.ledger(study), store.about(study)
     settings = {
-        slot.name: f"{values.pop()} {slot.unit or ''}".strip()
+        slot.name: f"{listing(values, 'or')} {slot.unit or ''}".strip()
         for column, slot in (ledger.blank.of_role(Role.FACTOR) if about.confirms else {}).items()
-        if len(values := {entries[column] for entries in ledger.blank.table.values()}) == 1
+        if (values := list(dict.fromkeys(str(entries[column]) for entries in ledger.blank.table.values())))
     }
     state = {"changed": store.events(study, most=1)[0].time, "archived": about.archived, "confirms": about.confirms}
     return progress_of(ledger) | state | ({"settings": settings} if about.confirms else {})

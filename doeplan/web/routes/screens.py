@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
 from starlette.concurrency import run_in_threadpool
 
+from doeplan.api.options.analyzing import GoalOptions
 from doeplan.api.sheets import Upload
 from doeplan.api.studies import study_from_toml
 from doeplan.web.pages import form
@@ -15,6 +16,7 @@ from doeplan.web.routes.pages import page, study_page
 from doeplan.web.routes.service import Served
 from doeplan.web.routes.studies import study_file, study_in
 from doeplan.web.work import parts
+from studyspec.declarations import declarations
 
 router = APIRouter(include_in_schema=False)
 
@@ -54,7 +56,10 @@ def window_page(service: Served, id: str) -> HTMLResponse:
 
 @router.get("/studies/{id}/augment")
 def augment_page(service: Served, id: str) -> HTMLResponse:
-    return study_page(service, id, "augment")
+    """The goals that were tried on other pages come along in the address."""
+    query = service.request.query_params
+    tried = {name: query.getlist(name) for name in declarations(GoalOptions) if name in query}
+    return study_page(service, id, "augment", held=tried.pop("fix", []), tried=tried)
 
 
 @router.post("/parts/form/check")

@@ -18,6 +18,7 @@ from doeplan.web.parameters import (
     Count,
     Model,
     TableParameters,
+    WindowConfirmationParameters,
     parsed,
 )
 from doeplan.web.protocol import schema
@@ -158,11 +159,22 @@ async def plan_confirmation_runs(
     service: Served, id: str, choices: Annotated[ConfirmationParameters, Query()]
 ) -> Response:
     """Stores runs at the best settings as a study of their own, and answers with its `id`."""
-    options = choices.given()
+    return await _confirm(service, id, findings.best, choices.given())
+
+
+@router.post("/studies/{id}/window/confirmations")
+async def plan_confirmation_runs_for_a_window(
+    service: Served, id: str, choices: Annotated[WindowConfirmationParameters, Query()]
+) -> Response:
+    """The same, at the settings within the window that come closest to missing each limit."""
+    return await _confirm(service, id, findings.window_of, choices.given())
+
+
+async def _confirm(service: Service, id: str, find: extending.Finder, options: dict[str, Any]) -> Response:
     runs, snapshot = options.pop("runs", None), await service.snapshot(id, options.pop("revision", None))
     storing = service.storing("Planned", confirms=id, choices=options)
     return await service.work(
-        "Planning the runs", "analysis", extending.confirmation, snapshot, options, runs, then=storing
+        "Planning the runs", "analysis", extending.confirmation, find, snapshot, options, runs, then=storing
     )
 
 

@@ -2,6 +2,7 @@
 import { $, $$, api, counted, fillFields, onRemedy, showPart, slowJson, study, valuesIn } from "./common.js";
 
 const form = $("#request");
+const { goals, held } = JSON.parse($("#carried").textContent); // from other pages
 const way = () => $("[name=way]:checked");
 
 function withdraw() {
@@ -15,7 +16,7 @@ function withdraw() {
 function asked() {
   const given = $$(".field [name]", form).filter((field) => field.value.trim() && !field.closest("[hidden]"));
   const options = given.map((field) => [field.name, field.dataset.repeats ? valuesIn(field) : valuesIn(field)[0]]);
-  return { ...(way().value === "ascent" && { aim: "ascent" }), ...Object.fromEntries(options) };
+  return { ...goals, ...(way().value === "ascent" && { aim: "ascent" }), ...Object.fromEntries(options) };
 }
 
 form.oninput = withdraw;
@@ -45,5 +46,5 @@ function propose(options) {
 
 onRemedy(propose);
 withdraw();
-$("#tried").hidden = !location.search;
+$("[name=hold]").value ||= held.join(", ");
 if (location.hash) propose(new URLSearchParams(location.hash.slice(1))); // from a remedy on another page

@@ -157,8 +157,11 @@ export function markField(field, message) {
   field.setAttribute("aria-invalid", "true");
   field.closest(".field").append(make("span", { className: "fault" }, message));
   field.closest(".field").classList.add("faulty");
-  const folded = field.closest("details");
-  if (folded) folded.open = true;
+  unfold(field);
+}
+
+function unfold(part) {
+  while ((part = part.parentElement.closest("details"))) part.open = true;
 }
 
 export function clearMarks(within) {
@@ -181,7 +184,7 @@ export function fillFields(within, options) {
   for (const field of $$("[name]", within).filter(({ name }) => options.has(name))) {
     field.value = options.getAll(field.name).filter(Boolean).join(field.matches("textarea") ? "\n" : ", ");
     if (field.type === "checkbox") field.checked = field.value ? field.value.toLowerCase() === "true" : field.defaultChecked;
-    if (field.closest("details")) field.closest("details").open = true;
+    unfold(field);
   }
 }
 

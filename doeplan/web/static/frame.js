@@ -27,6 +27,6 @@ addEventListener("keydown", (event) => {
   print();
 });
 onMessage((data) => {
-  if (data.page) applyRemedy(data);
-  if (data.height) holder.style.setProperty("--whole", `${Number(data.height)}px`); // for the browser's own Print
+  if (data.page && data.page !== "confirm") applyRemedy(data); // the window has that button
+  if (data.sheets) holder.style.setProperty("--sheets", Number(data.sheets)); // for the browser's own Print
 });

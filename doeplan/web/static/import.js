@@ -1,5 +1,5 @@
 // Any table as a new study: the user says what each column is, and sees how it is then read.
-import { $, fillFields, make, onFile, onRemedy, query, showPart, slowJson } from "./common.js";
+import { $, fillFields, make, onFile, onRemedy, query, showPart, slowJson, words } from "./common.js";
 
 const ROLES = {
   factor: "Factor",
@@ -18,7 +18,7 @@ const ROLES = {
 };
 const FIXED = { run: "Run order", position: "Position in the block", fixed: "Fixed part of the recipe", label: "Label", excluded: "Reason to leave a run out" };
 const RESPONSES = ["maximize", "minimize", "response"];
-let file, how, columns = [], groupings = [];
+let file, how, columns = [], groupings = [], stack = [];
 let previews = 0;
 let answers = {}; // to the questions that the table raised
 let restated = false; // whether the user has changed a role, and so every role is stated
@@ -29,7 +29,7 @@ function options() {
   // A column that the reader left aside by itself is not named: its header may stand twice. Lots and boxes stay as read.
   const unused = columns.filter(({ role, was }) => role === "unused" && was !== role).map(({ name }) => name);
   const random = columns.some(({ role, was }) => (role === "random") !== (was === "random")) ? roles.random : groupings;
-  const stated = restated ? { ...roles, unused, random, factor: named("factor", "categorical", "fixed"), response: named(...RESPONSES) } : {};
+  const stated = restated ? { ...roles, stack, unused, random, factor: named("factor", "categorical", "fixed"), response: named(...RESPONSES) } : {};
   return { ...answers, ...how, ...stated, maximize: roles.maximize, minimize: roles.minimize, title: $("[name=title]").value.trim() };
 }
 
@@ -62,16 +62,19 @@ async function preview(asked = options()) {
 }
 
 // Takes the roles from the server's reading. While it has a question, no role is guessed.
-async function readRoles() {
+async function readRoles(goal) {
   [columns, restated] = [[], false];
-  $("#importing").hidden = true;
   const found = await preview({ ...answers, ...how });
   if (!found?.columns.length || found.question) return;
   columns = found.planned ? [] : found.columns.filter(({ header }) => header);
   groupings = found.groupings ?? [];
+  stack = found.stack ?? answers.stack ?? [];
+  $("[name=stack]").value = stack.join(", ");
+  $("#grid").open ||= stack.length > 0;
   for (const column of columns) {
     column.was = column.role;
     column.role = ["categorical", "maximize", "minimize"].find((role) => answers[role]?.includes(column.name)) ?? column.role;
+    if (goal && column.role === "response") column.role = goal;
   }
   if (!found.planned && !answers.response && !columns.some(({ role }) => RESPONSES.includes(role))) {
     // Results mostly stand on the right.
@@ -84,9 +87,23 @@ async function readRoles() {
 
 onFile((picked, reading, isNew) => {
   [file, how] = [picked, reading];
-  if (isNew) answers = {};
+  if (isNew) {
+    answers = {};
+    [$("[name=response]").value, $("#grid").open] = ["", false];
+  }
+  $("#importing").hidden = true;
   readRoles();
 });
+
+// The roles are read afresh, but a goal stays with the result.
+$("#grid").onchange = ({ target }) => {
+  if (target.name === "stack") stack = words(target.value);
+  if (target.name === "response" && !stack.length) return;
+  const name = $("[name=response]").value.trim();
+  const goal = columns.find(({ role }) => RESPONSES.includes(role))?.role;
+  answers = stack.length ? { stack, response: [name || "Result"] } : {};
+  readRoles(stack.length ? goal : undefined);
+};
 
 onRemedy((remedy) => {
   if (columns.length) answers = options();

@@ -1,7 +1,7 @@
 // The form for a study, then the choice of a design. The server reads the form, which is sent as it was typed.
 import { $, $$, clearMarks, download, fillFields, json, make, markField, onRemedy, query, request, showPart, showRefusal, slowJson, study as edited } from "./common.js";
 import { saveEdit } from "./editing.js";
-import { addRow, ask, fieldAt, form, read, show, suit } from "./study-form.js";
+import { addRow, ask, fieldAt, form, offerNames, read, show, suit } from "./study-form.js";
 
 const DRAFT = "doeplan-form";
 let edits = 0;
@@ -95,11 +95,12 @@ form.oninput = ({ target }) => {
   changed();
 };
 form.onchange = ({ target }) => target.closest("#causes, #responses") && drawCauses();
+$("#never").addEventListener("focusin", ({ target }) => target.list && offerNames(target));
 $("#plan").onclick = async () => {
   const study = await checked();
   if (study) plan(study, $("#status"));
 };
-for (const button of $$("[data-add]")) button.onclick = () => $("input", addRow(button.dataset.add)).focus();
+for (const button of $$("[data-add]")) button.onclick = () => $("input, select", addRow(button.dataset.add)).focus();
 for (const button of $$("#clear")) button.onclick = () => confirm("Empty the form?") && start({});
 $("#back").onclick = () => history.back();
 $("#export").onclick = () => {

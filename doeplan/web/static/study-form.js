@@ -1,9 +1,9 @@
 // The fields of the form for a study: what they hold, and which of them the question and the other answers call for.
 // data-only and data-leads name questions; data-kind, -goal, -role and -type name values of the list of that name.
 // Only what data-kind, -goal or -role hides is left out of the study. Any other field shows while it holds something.
-import { $, $$, clearMarks } from "./common.js";
+import { $, $$, clearMarks, make, words } from "./common.js";
 
-const TABLES = ["factors", "responses", "covariates", "causes", "at_most"];
+const TABLES = ["factors", "responses", "covariates", "causes", "at_most", "never", "bounds"];
 const STARTS = {
   screen: { factors: [{}, {}, {}, {}], responses: [{}] },
   optimize: { factors: [{}, {}], responses: [{ goal: "maximize" }] },
@@ -45,7 +45,8 @@ export function addRow(table, values = STARTS[question]?.[table]?.[0] ?? {}) {
   };
   if (rowsOf(table).length) for (const field of $$("[name=name], [name=formula]", row)) field.placeholder = "";
   $(`#${table}`).append(row);
-  row.further = $$(":scope > details .field", row);
+  row.further = $$(":scope > details:not(.third) .field", row);
+  for (const third of $$(".third", row)) third.open = holdsSomething(third);
   arrange(row);
   suitRow(row);
   return row;
@@ -98,7 +99,17 @@ export function ask(chosen) {
   openTopics();
 }
 
+// A condition's fields offer the factors, and the levels of the one that is named.
+export function offerNames(field) {
+  const offer = (list, values) => $(list).replaceChildren(...values.filter(Boolean).map((value) => make("option", { value })));
+  const factors = rowsOf("factors").map((row) => valuesOf(fieldsIn(row)));
+  const named = $("[list=factor-names]", field.closest(".fields")).value.trim();
+  offer("#factor-names", factors.map(({ name }) => name.trim()));
+  offer("#level-names", words(factors.find(({ name }) => name.trim() === named)?.levels ?? ""));
+}
+
 function openTopics() {
+  $("#formulas").open = holdsSomething($("#formulas"));
   for (const topic of $$(".topic")) topic.open = names(topic.dataset.opens, question) || holdsSomething(topic);
 }
 

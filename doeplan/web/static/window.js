@@ -1,6 +1,6 @@
 // The window: ranges within which one run meets every limit.
 import { fillAssignments, keepInAddress, readAssignments, sayOthers } from "./choices.js";
-import { $, $$, api, decimal, download, request, showRefusal } from "./common.js";
+import { $, $$, api, decimal, download, request, revision, showRefusal, slowJson } from "./common.js";
 import { onMessage, showInFrame } from "./frame.js";
 
 const OWN = ["low", "high", "assurance", "fix", "width", "range", "at"];
@@ -30,8 +30,17 @@ const update = keepInAddress(form, {
   },
 });
 
-// From "Use these ranges".
-onMessage(({ range }) => {
+async function confirm() {
+  if (!(await update())) return;
+  const choices = new URLSearchParams(location.search);
+  choices.set("revision", revision);
+  const made = await slowJson($("#status"), "POST", `${api}/window/confirmations?${choices}`);
+  if (made) location.href = `/studies/${made.id}`;
+}
+
+// From "Plan confirmation runs" and "Use these ranges".
+onMessage(({ page, range }) => {
+  if (page === "confirm") confirm();
   if (!range) return;
   const perFactor = $$("#by-factor [name]");
   fillAssignments(perFactor, new URLSearchParams(range.map((each) => ["range", each])));

@@ -39,7 +39,7 @@ def best(snapshot: Snapshot, options: Options, progress: Progress) -> Optimum:
 
 
 def model_options(options: Options) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if key not in _GOALS}
+    return {key: value for key, value in options.items() if key not in _GOALS | declarations(RangeOptions).keys()}
 
 
 def optimum(snapshot: Snapshot, options: Options, *, progress: Progress) -> Answer:
@@ -47,8 +47,8 @@ def optimum(snapshot: Snapshot, options: Options, *, progress: Progress) -> Answ
 
 
 def window_of(snapshot: Snapshot, options: Options, progress: Progress) -> Window:
-    model = {key: value for key, value in model_options(options).items() if key not in declarations(RangeOptions)}
-    return window(analyze(snapshot.ledger.sheet, progress=progress, **model), **part_of(RangeOptions, options))
+    analysis = analyze(snapshot.ledger.sheet, progress=progress, **model_options(options))
+    return window(analysis, **part_of(RangeOptions, options))
 
 
 def ranges(snapshot: Snapshot, options: Options, *, progress: Progress) -> Answer:

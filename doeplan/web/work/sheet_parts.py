@@ -5,6 +5,7 @@ from dataclasses import replace
 from doeplan.api.confirmation import Confirmation
 from doeplan.api.predict import predict
 from doeplan.api.read import Reading
+from doeplan.report.charts import causes
 from doeplan.web.answers import Answer
 from doeplan.web.pages.rendering import render
 from doeplan.web.work.findings import model_options
@@ -25,7 +26,8 @@ def design(snapshot: Snapshot, *, progress: Progress) -> Answer:
         reading.sections()[1:-1] if len(ledger.done) == len(ledger.table) else reading.sheet.sections(full=True)
     )
     sections = [*departures, replace(first, title="The design"), *rest]
-    return Answer.json({"html": render("parts/sections.html", sections=sections)})
+    chart = causes.causes_chart(ledger.plan.study)
+    return Answer.json({"html": render("parts/design.html", sections=sections, causes=chart, title=causes.TITLE)})
 
 
 def verdict(parent: Snapshot, snapshot: Snapshot, options: Options, *, progress: Progress) -> Answer:
@@ -34,7 +36,8 @@ def verdict(parent: Snapshot, snapshot: Snapshot, options: Options, *, progress:
     tried, study = runs.plan.study, basis.plan.study
     if _settable(tried) != _settable(study) or not tried.responses.keys() <= study.responses.keys():
         basis = parent.store.ledger(parent.study, snapshot.store.events(snapshot.study)[-1].revision)
-    found = predict(basis.sheet, confirm=runs.sheet, progress=progress, **model_options(options))
+    new = replace(runs.sheet, plan=runs.plan)  # which has the limits that the runs were planned for
+    found = predict(basis.sheet, confirm=new, progress=progress, **model_options(options))
     assert isinstance(found, Confirmation)
     words = {True: "Confirmed", False: "Not confirmed", None: "Cannot be judged"}[found.confirmed]
     brief = {"verdict": words + (", outside the limits" if found.limits_met is False else "")}

@@ -12,6 +12,7 @@ from doeplan.web.pages.rendering import render
 from doeplan.web.records.ledger import check_size
 from doeplan.web.refusals import Refusal
 from studyspec.errors import DoeplanError
+from studyspec.notices import Notice
 from studyspec.progress import Progress
 from worksheets.grid import text_of
 from worksheets.reading.tab_choice import table_of_runs
@@ -38,7 +39,9 @@ def preview(upload: Upload, options: Mapping[str, Any], *, progress: Progress) -
     columns = [_column_json(part) for part in sheet.parts]
     html = render("parts/table.html", refusal=None, sections=_sections(sheet))
     found = {"columns": columns, "planned": bool(sheet.plan), "readable": True, "html": html}
-    return Answer.json(found | {"offered": sheet.offered, "groupings": list(sheet.runs.random)})
+    grids = (each for each in sheet.assumptions if isinstance(each, Notice) and each.code == "assumed-grid")
+    stack = next((each.values["headers"] for each in grids), given.get("stack", []))
+    return Answer.json(found | {"stack": stack, "offered": sheet.offered, "groupings": list(sheet.runs.random)})
 
 
 def _sections(sheet: Sheet) -> list[Any]:

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from doeplan.web.work.findings import REPORT_POLICY
+
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
 
 
@@ -24,14 +26,31 @@ def finding(page):
 def test_the_fields_the_address_and_the_report_agree_after_back(page, opened):
     opened("report")
     press(page, "Change the analysis")
-    for _ in range(3):
-        page.get_by_label("Candidate terms").fill("Time")
-        press(page, "Update")
-        expect(finding(page)).to_contain_text("1 effect is clear")
-        assert page.url.endswith("model=Time")
-        page.go_back()
-        expect(finding(page)).to_contain_text("2 effects are clear")
-        expect(page.get_by_label("Candidate terms")).to_have_value("")
+    page.get_by_label("Candidate terms").fill("Time")
+    press(page, "Update")
+    expect(finding(page)).to_contain_text("1 effect is clear")
+    assert page.url.endswith("model=Time")
+    page.go_back()
+    expect(finding(page)).to_contain_text("2 effects are clear")
+    expect(page.get_by_label("Candidate terms")).to_have_value("")
+
+
+def test_no_update_leaves_the_report_blank(page, opened):
+    """One update in six once did, which 30 would show 99 times in 100. A light report keeps them quick."""
+
+    def light(route):
+        body = f"<p id=finding>{route.request.url}.</p>"
+        route.fulfill(body=body, content_type="text/html", headers={"Content-Security-Policy": REPORT_POLICY})
+
+    page.route("**/api/studies/*/report*", light)
+    opened("report")
+    press(page, "Change the analysis")
+    painted = "() => new Promise((done) => requestAnimationFrame(() => done(innerHeight)))"
+    for update in range(30):
+        page.get_by_label("Candidate terms").fill(f"T{update}")
+        page.keyboard.press("Enter")
+        expect(finding(page)).to_contain_text(f"model=T{update}.")
+        assert finding(page).evaluate(painted) > 100
 
 
 def test_what_is_typed_is_saved_without_update(page, opened):
@@ -49,7 +68,18 @@ def test_the_report_screen_prints_the_whole_report(page, opened):
     page.frames[1].evaluate("window.print = () => (document.title = 'printed'); 0")
     press(page, "Print")
     page.frames[1].wait_for_function("document.title === 'printed'")
-    assert len(re.findall(rb"/Type /Page\b", page.pdf())) > 2  # from the browser's own menu
+
+
+def test_the_browsers_own_print_loses_no_line_and_slices_none(page, opened):
+    pdfium = pytest.importorskip("pypdfium2", reason="pypdfium2 is not installed")
+    opened("report")
+    expect(page.locator("#frame")).to_have_attribute("style", re.compile("--sheets"))
+    sheets = list(pdfium.PdfDocument(page.pdf(format="Letter")))
+    assert "what matters" in sheets[0].get_textpage().get_text_bounded()
+    assert any("Written by doeplan" in sheet.get_textpage().get_text_bounded() for sheet in sheets)
+    margin = round(14 / 25.4 * 72)
+    for sheet in sheets:
+        assert sheet.render(grayscale=True).to_numpy()[[margin + 1, -margin - 2]].min() > 200
 
 
 def test_a_goal_for_a_response_that_is_not_reported_is_passed_over(page, opened):
@@ -88,6 +118,30 @@ def test_a_window_is_asked_for_by_its_limits(page, opened, study):
     expect(page.get_by_role("group", name="Temperature").get_by_label("Range to test")).to_have_value("178..180")
     page.get_by_role("link", name="Report", exact=True).click()
     expect(finding(page)).to_be_visible()
+
+
+def test_a_window_is_confirmed_at_its_worst_corner(page, opened, study_with):
+    opened("window?low=Yield=60&range=Temperature=170..180&range=Time=2..3&fix=Supplier=North")
+    page.frame_locator("#window").get_by_role("button", name="Plan confirmation runs").click()
+    page.wait_for_url(lambda url: "window" not in url)
+    runs = study_with(page.url.split("/")[4])
+    assert set(zip(runs.column("Temperature"), runs.column("Time"), strict=True)) == {(170, 3)}
+    runs.enter(1, Yield=63.5).raise_for_status()
+    page.get_by_role("link", name="Verdict").click()
+    expect(page.locator("#verdict")).to_contain_text("met the limit of at least 60")
+
+
+def test_added_runs_follow_the_goal_that_was_tried_and_the_study_keeps_it(page, opened, study):
+    opened("optimum?minimize=Yield&fix=Supplier=South")
+    page.get_by_role("navigation").get_by_role("link", name="Add runs").click()
+    expect(page.locator("#tried")).to_contain_text("As low as possible: Yield")
+    page.get_by_label("Runs How many").fill("1")
+    press(page, "Propose runs")
+    page.locator("#add").click()
+    expect(page.locator(".meter")).to_contain_text("16 of 17")
+    new, about = study.get("/runs")["runs"][-1], study.get("")
+    assert new["Temperature"] < 160 and new["Time"] > 3.5 and new["Supplier"] == "South"
+    assert {about[key]["responses"]["Yield"]["goal"] for key in ("study", "asked")} == {"minimize"}
 
 
 def test_added_runs_come_with_their_reasons_and_the_outlook(page, opened):

@@ -102,6 +102,31 @@ def test_lists_and_tables_survive_the_form(keys):
     assert study_of(form_of(study)) == study
 
 
+def test_restrictions_that_fit_a_row_come_back_as_rows_and_the_others_as_text():
+    rules = ["Temperature / `Feed rate` >= 2.5", "Temperature + 2 * `Feed rate` <= 260", "Temperature <= 179"]
+    form = form_of(study := parse_study(EVERYTHING | {"constraints": rules}))
+    assert form["bounds"] == [{"operation": "/", "of": "Temperature, Feed rate", "sign": ">=", "amount": "2.5"}]
+    assert (form["constraints"].splitlines(), len(form["never"]), form["disallowed"]) == (rules[1:], 2, "")
+    assert study_of(form) == study
+
+
+def never(*conditions):
+    fields = ("factor", "relation", "value")
+    return {f"{key}{at}": text for at, each in enumerate(conditions, 1) for key, text in zip(fields, each, strict=True)}
+
+
+RESTRICTED = [
+    {"name": "Feed rate", "low": "1", "high": "9"},
+    {"name": "Lot", "kind": "labels", "levels": "007, 008, 009"},
+]
+
+
+def test_a_combination_is_read_from_its_row():
+    row = never(("feed rate", "above", "2,5"), ("Lot", "is", "007, 009"), ("Feed rate", "below", "4"))
+    expected = {"Feed rate": {"above": 2.5, "below": 4}, "Lot": ["007", "009"]}
+    assert typed(factors=RESTRICTED, never=[never(("", "is", "")), row]).disallowed == (expected,)
+
+
 def typed(**fields):
     return study_of({"factors": [{"name": "A", "low": "1,5", "high": "2"}], "responses": [{"name": "Y"}]} | fields)
 
@@ -117,6 +142,11 @@ def test_numbers_are_read_as_people_type_them():
         ({"design": {"blocks": "three days"}}, "design.blocks"),
         ({"design": {"matrix": "B\n1\n-1"}}, "design.matrix"),
         ({"candidates": "A\n1.5\nmuch"}, "candidates"),
+        ({"factors": RESTRICTED, "never": [never(("Speed", "is", "1"))]}, "never.0.factor1"),
+        ({"factors": RESTRICTED, "never": [{}, never(("Feed rate", "is", "1"))]}, "never.1.relation1"),
+        ({"factors": RESTRICTED, "never": [never(("Feed rate", "above", "3"), ("Lot", "is", "7"))]}, "never.0.value2"),
+        ({"factors": RESTRICTED, "bounds": [{"of": "Feed rate, Lot", "amount": "3"}]}, "bounds.0.of"),
+        ({"bounds": [{"of": "A", "amount": "much"}]}, "bounds.0.amount"),
         ({"question": "window"}, "responses.0.low"),
         ({"causes": [{}, {"name": "Oven", "role": "held"}]}, "causes.1.held"),
         ({"factors": [{"name": name, "kind": "mixture", "low": "10", "high": "90"} for name in "AB"]}, "mixture_total"),

@@ -23,7 +23,7 @@ def enter(page, table, number, **fields):
         page.locator(f"[data-add={table}]").click()
     for key, value in fields.items():
         field = rows.nth(number).locator(f"[name={key}]")
-        (field.select_option if key in ("kind", "role", "hard_to_change") else field.fill)(str(value))
+        (field.select_option if field.evaluate("field => field.matches('select')") else field.fill)(str(value))
 
 
 def ranges(*names, **more):
@@ -61,6 +61,20 @@ def test_a_recipe_keeps_its_total_its_fixed_part_and_its_limit_on_fillers(page, 
         assert (run["Resin"] + run["Talc"] + run["Chalk"], run["Water"], run["Talc"] * run["Chalk"]) == (440, 60, 0)
 
 
+def test_restrictions_need_no_syntax(page, client):
+    supplier = {"name": "Supplier", "kind": "labels", "levels": "North, South"}
+    ask(page, "Find the best settings", *ranges("Feed rate", "Time"), supplier)
+    page.get_by_text("cannot be combined").click()
+    enter(page, "never", 0, factor1="Supplier", value1="South", factor2="Time", value2=6)
+    enter(page, "bounds", 0, of="Feed rate, Time", amount=15)
+    page.get_by_role("button", name="Plan without comparing").click()
+    expect(page.locator(".field", has_text="choose above or below").locator("select")).to_be_focused()
+    enter(page, "never", 0, relation2="above")
+    runs = runs_after(page, client, "Plan without comparing")
+    assert max(run["Feed rate"] + run["Time"] for run in runs) == pytest.approx(15, abs=0.11)
+    assert max(run["Time"] for run in runs if run["Supplier"] == "South") <= 6 < max(run["Time"] for run in runs)
+
+
 def test_treatments_in_turn_get_a_balanced_order(page, client):
     ask(page, "Compare treatments", {"name": "Keyboard", "levels": "Old, New"})
     page.get_by_label("Blocks").fill("6 typists")
@@ -83,6 +97,9 @@ def test_runs_come_from_an_uploaded_list_and_causes_are_drawn(page, client):
     expect(page.locator("#diagram .plot")).to_contain_text("North barn")
     runs = runs_after(page, client, "Plan without comparing")
     assert sorted(run["Weight"] for run in runs) == [20.5 + n for n in range(8)]
+    expect(page.locator("#causes .plot")).to_be_attached()
+    page.locator("#causes").scroll_into_view_if_needed()
+    expect(page.locator("#causes .plot")).to_contain_text("North barn")
 
 
 def test_a_limit_that_is_corrected_after_comparing_is_the_one_that_is_run(page, client):
@@ -170,3 +187,15 @@ def test_the_roles_that_are_picked_are_honoured(page, client):
     assert not first.get("block") and not first.get("Block")
     assert (list(study["study"]["factors"]), list(study["study"]["covariates"])) == (["Heat", "Time"], ["Humidity"])
     assert study["rows"][0]["entries"]["Notes"] == "seen 1"
+
+
+def test_a_grid_gets_its_results_name_and_keeps_it_when_a_role_changes(page, client):
+    grid = b"pH \\ Heat,30,40,50\n5,1.2,2.2,3.1\n6,1.9,3.1,4.0\n7,2.8,3.9,5.2\n"
+    roles_of(page, {"name": "grid.csv", "mimeType": "", "buffer": grid})
+    page.get_by_label("Role of Result").select_option("maximize")
+    page.get_by_label("What the numbers are").fill("Yield (%)")
+    page.keyboard.press("Tab")
+    expect(page.get_by_label("Role of Yield")).to_have_value("maximize")
+    page.get_by_label("Role of pH").select_option("categorical")
+    runs = runs_after(page, client, "Create the study")
+    assert [(run["pH"], run["Heat"], run["Yield"]) for run in runs[2:4]] == [("5", 50, 3.1), ("6", 30, 1.9)]
