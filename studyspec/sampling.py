@@ -64,7 +64,7 @@ class Limits:
         excess = (self.weights[rows] @ points.T - self.bounds[rows, None]).max(axis=0, initial=0)
         for curve in self.curves:
             values = curve.values(points)
-            excess = np.maximum(excess, np.where(np.isfinite(values), values / curve.scale, np.inf))
+            excess = np.maximum(excess, np.where(np.isfinite(values), (values - curve.slack / 2) / curve.scale, np.inf))
         return np.where(self.barred(points), np.inf, excess) if self.barred else np.asarray(excess)
 
     def close_in(self, points: Array, rng: np.random.Generator) -> Array:
