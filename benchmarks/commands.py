@@ -1,6 +1,8 @@
-"""Whole commands from a fresh process, in wall seconds, on a simulated quadratic study and on ten times its runs.
+"""Whole commands from a fresh process, and the planning functions in a running Python, in wall seconds with the
+machine's default threads. Each runs at a usual size, and at ten times the runs or the factors.
 The yardstick is the import of pandas, scipy.linalg, scipy.special, openpyxl, typer and pydantic."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,32 +20,65 @@ from studyspec.runs import Results
 
 YARDSTICK = "import pandas, scipy.linalg, scipy.special, openpyxl, typer, pydantic"
 FACTORS = "ABCDEF"
-ON_A_STUDY = (
-    "design study.toml -o new.xlsx --overwrite",
-    "evaluate runs.xlsx",
-    "read runs.xlsx",
-    "analyze runs.xlsx",
-    "analyze runs.xlsx --report report.html --results results.xlsx",
-    "predict runs.xlsx " + " ".join(f"--at {name}=4" for name in FACTORS),
-    "optimize runs.xlsx",
-    "augment runs.xlsx --runs 8",
-)
+NOT_AT_A_USERS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PYTHONDONTWRITEBYTECODE")
+ALONE = {
+    "--help": "--help",
+    "example reactor": "example reactor",
+    "analyze --json, the reactor": "analyze reactor.xlsx --json",
+}
+# Each job as a command line, and for the planning ones as a call.
+BY_RUNS = {
+    "design": ("design study.toml -o new.xlsx --overwrite", "design('study.toml')"),
+    "evaluate": ("evaluate runs.xlsx", "evaluate('runs.xlsx')"),
+    "read": ("read runs.xlsx", ""),
+    "analyze": ("analyze runs.xlsx", ""),
+    "analyze with both files": ("analyze runs.xlsx --report report.html --results results.xlsx", ""),
+    "predict": ("predict runs.xlsx " + " ".join(f"--at {name}=4" for name in FACTORS), ""),
+    "optimize": ("optimize runs.xlsx", ""),
+    "window": ("window runs.xlsx", ""),
+    "augment for the optimum": ("augment runs.xlsx --runs 8", "augment('runs.xlsx', runs=8)"),
+    "augment for the model": ("augment runs.xlsx --runs 8 --aim model", "augment('runs.xlsx', runs=8, aim='model')"),
+}
+BY_FACTORS = {
+    "compare": ("compare screen.toml", "compare('screen.toml')"),
+    "design, type chosen": ("design screen.toml -o screen.xlsx --overwrite", "design('screen.toml')"),
+    "evaluate": ("evaluate screen.xlsx", "evaluate('screen.xlsx')"),
+}
+
+
+def _python(words: list[str], folder: str) -> str:
+    environment = {name: value for name, value in os.environ.items() if name not in NOT_AT_A_USERS}
+    command = [sys.executable, *words]
+    return subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True).stdout.decode("latin")
 
 
 def _seconds(words: list[str], folder: str) -> float:
     times = []
     for _ in range(4):  # the first may compile
         start = time.perf_counter()
-        subprocess.run([sys.executable, *words], cwd=folder, check=True, capture_output=True)
+        _python(words, folder)
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def _call_seconds(call: str, folder: str) -> float:
+    """With its text, since results work their numbers out only when asked."""
+    program = f"import doeplan, timeit; print(min(timeit.repeat(lambda: str(doeplan.{call}), number=1, repeat=3)))"
+    return float(_python(["-c", program], folder))
+
+
+def _timed(jobs: dict[str, tuple[str, str]], size: str, folder: str) -> Iterator[Row]:
+    for job, (line, call) in jobs.items():
+        yield Row(job=f"{job}, {size}", seconds=_seconds(["-m", "doeplan", *line.split()], folder))
+        if call:
+            yield Row(job=f"{job}, {size}, in Python", seconds=_call_seconds(call, folder))
 
 
 def _write_study(folder: str, n_runs: int) -> None:
     study = {
         "seed": n_runs,
         "factors": {name: {"low": 0, "high": 10} for name in FACTORS},
-        "responses": {"Yield": {"goal": "maximize"}, "Cost": {"goal": "minimize"}},
+        "responses": {"Yield": {"goal": "maximize", "low": 48}, "Cost": {"goal": "minimize", "high": 52}},
     }
     plan, rng = doeplan.design(study, type="optimal", model="quadratic", runs=n_runs).plan, np.random.default_rng(0)
     matrix = plan.model.matrix(plan.runs.points)
@@ -54,19 +89,22 @@ def _write_study(folder: str, n_runs: int) -> None:
     doeplan.Design(replace(plan, runs=replace(plan.runs, results=results))).save(Path(folder, "runs.xlsx"))
 
 
+def _write_screen(folder: str, n_factors: int) -> None:
+    factors = [f"X{number} = {{ low = 0, high = 10 }}" for number in range(n_factors)]
+    Path(folder, "screen.toml").write_text("\n".join(["seed = 1", "[factors]", *factors]), "utf-8")
+
+
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        doeplan.example("reactor", folder=folder)
         imports = _seconds(["-c", YARDSTICK], folder)
-        ten = " ".join(f"--factor X{at}=0..10" for at in range(10))
-        for job, line in (("--help", "--help"), ("analyze --json, the reactor", "analyze reactor.xlsx --json")):
+        for job, line in ALONE.items():
             seconds = _seconds(["-m", "doeplan", *line.split()], folder)
             yield Row(job=job, seconds=seconds, peer="the imports", peer_seconds=imports)
-        yield Row(job="compare, 10 factors", seconds=_seconds(["-m", "doeplan", "compare", *ten.split()], folder))
     for n_runs in (40, 400):
         with tempfile.TemporaryDirectory() as folder:
             _write_study(folder, n_runs)
-            for line in ON_A_STUDY:
-                name = line.split()[0] + (" with both files" if "--report" in line else "")
-                seconds = _seconds(["-m", "doeplan", *line.split()], folder)
-                yield Row(job=f"{name}, 6 factors, {n_runs} runs", seconds=seconds)
+            yield from _timed(BY_RUNS, f"6 factors, {n_runs} runs", folder)
+    for n_factors in (6, 60):
+        with tempfile.TemporaryDirectory() as folder:
+            _write_screen(folder, n_factors)
+            yield from _timed(BY_FACTORS, f"{n_factors} factors", folder)
