@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -61,14 +62,14 @@ class Analysis(Result, AnalysisData):
         """The interactive report, as one HTML page that works offline."""
         from doeplan.report.analysis_page import analysis_page
 
-        return analysis_page(self, self._by_own_goals())
+        return analysis_page(self, self._by_own_goals)
 
     @one_blas_thread()
     def workbook(self) -> bytes:
         """The findings and tables as an Excel file, with a prediction calculator."""
         from doeplan.report.results_workbook import results_workbook
 
-        return results_workbook(self, self._by_own_goals())
+        return results_workbook(self, self._by_own_goals)
 
     @one_blas_thread()
     def figures(self) -> dict[str, "Figure"]:
@@ -100,6 +101,7 @@ class Analysis(Result, AnalysisData):
             own |= {"canonical": shape} if (shape := shape_json(self.profile, name)) else {}
         return {"responses": found}
 
+    @cached_property
     def _by_own_goals(self) -> OptimumData | Text | None:
         """The best settings by the study's goals and limits, or why there are none; None if it has neither."""
         wanted = self.profile.specs
