@@ -21,6 +21,7 @@ MOST_STARTS, MOST_LEVEL_TRIALS, MOST_BALANCES = 3, 8, 3
 COARSE = 60  # a factor with no more settings than this is put on them first, and the others then make the most of it
 SHRINKING = (1, 0.995, 0.985, 0.96, 0.92, 0.85, 0.7, 0.5, 0.25, 0)
 GENTLY = 0.95  # down to this share, an end at the edge of what was studied stays there
+NEARLY_WHOLE, WHOLE_WORTH = 0.08, 0.02  # a share of a range, and one of the volume
 HOPELESS = 0.5  # a box that was grown and still falls this short of a margin is as near as any comes
 EXACT_POINTS = 6  # of the worst by the quick chance, which are then worked out exactly
 
@@ -246,20 +247,39 @@ class Search:
         if margins.only_within is None:
             box = _collapsed(box, following, seed)
         box = self._with_more_levels(margins, self._grown(margins, box, free), free)
+        box = self._with_whole_ends(margins, box, free)
         if self.conformance.scatter and len(free):  # the quick chance is a little off where the surface bends
             rough = self.judged(margins, box)
             with np.errstate(all="ignore"):
                 gap = ndtri(self.conformance.at(rough.worst[None], quick=True).chance[0]) - ndtri(rough.chance)
             if 0.004 < abs(gap) < 2:
                 margins = replace(margins, assurance=float(ndtr(ndtri(demands.assurance) + gap)))
-                box = self._grown(margins, box, free)
+                box = self._with_whole_ends(margins, self._grown(margins, box, free), free)
         return max(self._dialled(margins, box, free), key=self._rank)
 
-    def _grown(self, margins: Margins, box: Box, free: IntArray) -> Box:
-        core = Box(self._ends[1].copy(), self._ends[0].copy(), {})
+    def _grown(self, margins: Margins, box: Box, free: IntArray, stay: BoolArray | None = None) -> Box:
+        """`stay` marks the low ends, and then the high ones, that are held at the edge of what was studied."""
+        low, high = self._ends
+        at_low, at_high = np.zeros((2, len(low)), dtype=bool) if stay is None else stay
+        core = Box(np.where(at_low, low, high), np.where(at_high, high, low), {})
         for column, at in self.demands.set_points.items():
-            core = core.with_range(column, at, at)
+            core = core.with_range(column, min(core.low[column], at), max(core.high[column], at))
         return grown(margins, box, free, self.demands.widths, core)
+
+    def _with_whole_ends(self, margins: Margins, box: Box, free: IntArray) -> Box:
+        """Takes the ends that all but reach the edge of what was studied to that edge, where it costs next to nothing.
+
+        A range of "206 to 400" in a study from 200 to 400 would be filed as if something happened at 206.
+        """
+        frame, edges = margins.frame, np.array(self._ends)
+        gaps = np.abs(frame.scaled(np.array([box.low, box.high])) - frame.scaled(edges))
+        near = (gaps < NEARLY_WHOLE) & np.isin(np.arange(len(box.low)), free)
+        if not (gaps[near] > 1e-4).any():
+            return box
+        low, high = np.where(near, edges, [box.low, box.high])
+        whole = self._grown(margins, replace(box, low=low, high=high), free, near)
+        cheap = self._volume(frame, whole) > self._volume(frame, box) - WHOLE_WORTH
+        return whole if cheap and _kept(margins, whole) else box
 
     def _with_more_levels(self, margins: Margins, box: Box, free: IntArray) -> Box:
         """Allows each further level that costs nothing, or less than it adds."""

@@ -26,3 +26,10 @@ def test_the_users_own_ranges_overrule_that_with_a_caution(two_resins):
     found = doeplan.window(two_resins, low={"Y": 60}, range={"Heat": (110, 150), "Resin": ["Old"]})
     assert found.ranges == {"Resin": ["Old"], "Heat": [110, 150]}
     assert any("never combined" in line for line in found.warnings)
+
+
+def test_a_factor_that_does_next_to_nothing_is_not_trimmed_by_a_hair():
+    # Widths a and b from the low corner keep a + 0.3 b at about 1.15. The largest product has b = 1.92, of 2.
+    runs = pd.DataFrame([(a, b) for a in (-1, 0, 1) for b in (-1, 0, 1)] * 30, columns=["A", "B"])
+    runs["Y"] = runs.A + 0.3 * runs.B + np.random.default_rng(0).normal(0, 0.01, len(runs))
+    assert doeplan.window(runs, response="Y", high={"Y": -0.13}).ranges["B"] == [-1, 1]
