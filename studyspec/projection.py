@@ -46,6 +46,8 @@ def project(residuals: Residuals, points: Array, free: BoolArray, low: Array, hi
             wanted = points[rows] - steps / np.maximum(2 * np.abs(steps).max(axis=1, keepdims=True), 1) * (high - low)
             points[rows] = np.where(free[rows], wanted.clip(low, high), points[rows])
             free[rows] &= points[rows] == wanted
+            if not len(rows := rows[(np.abs(steps) > SOLVED).any(axis=1)]):  # the others can get no nearer
+                break
     return points
 
 
