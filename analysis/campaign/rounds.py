@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from analysis.fitting.families.ranges import as_typed
 from analysis.optimization.recommendation import recommend
 from analysis.prediction.profile import Profile, Shown
 from analysis.response import analyze_response
@@ -21,6 +22,7 @@ class Standing:
 
     best_result: float  # by its own goal, of all the runs so far
     best_run: int
+    censored: str | None  # that result as it was entered, where `best_result` is only its limit
     expected: float  # at the settings that were best then, for all goals together
     low: float  # the 95% interval of that
     high: float
@@ -62,9 +64,11 @@ def rounds_of(
                 spec.goal or "", np.abs(results - (spec.target or 0))
             )
             low, high = predicted.confidence[0].tolist()
+            row = int(misses.argmin())
             standings[name] = Standing(
-                best_result=float(results[misses.argmin()]),
-                best_run=int(data.runs.number[misses.argmin()]),
+                best_result=float(results[row]),
+                best_run=int(data.runs.number[row]),
+                censored=as_typed(data.results, row) if data.results.censored[row] else None,
                 expected=float(predicted.mean[0]),
                 low=low,
                 high=high,

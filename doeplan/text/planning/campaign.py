@@ -27,8 +27,8 @@ def prospect_sentences(prospect: Prospect, study: Study, confirm: Remedy) -> lis
     )
     text = (
         f"The settings that look best now improve {subject} by {amount(prospect.gained)} over average ones. "
-        f"About {amount(prospect.remaining)} more could still be gained within these ranges, and the planned runs "
-        f"should bring {amount(prospect.planned)} of that."
+        f"About {amount(prospect.remaining)} more could still be gained within these ranges. The planned runs "
+        f"alone should gain {amount(prospect.planned)}."
     )
     if prospect.untried:
         return [text, "But those settings lie beyond the runs so far, so do the new runs before you rely on them."]
@@ -46,8 +46,8 @@ def rounds_section(rounds: Sequence[Round], study: Study) -> Section:
         for one in rounds:
             if own := one.responses.get(name):
                 interval = f"{number(own.low, 3)} to {number(own.high, 3)}" if own.low <= own.high else None
-                figures = [float(number(own.best_result, 6)), own.best_run, float(number(own.expected, 3)), interval]
-                rows.append([name, one.number, one.runs, *figures])
+                best = own.censored or float(number(own.best_result, 6))
+                rows.append([name, one.number, one.runs, best, own.best_run, float(number(own.expected, 3)), interval])
     return Section(
         title=ROUNDS_TITLE,
         columns=["Response", "Round", "Runs so far", "Best result", "In run", "Expected best", "95% interval"],

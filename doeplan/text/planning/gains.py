@@ -13,13 +13,14 @@ from doeplan.text.reading import sheet as sheet_wording
 from planner.evaluation import Quality
 from planner.evaluation.power import ALPHA, as_chance
 from planner.evaluation.quality import error_reduction, freed_terms, opened_terms
-from studyspec.notices import Remedy, Text
+from studyspec.notices import Notice, Remedy, Text
 from studyspec.sections import Section, Value
 from studyspec.terms import Term
-from studyspec.wording import counted, listing, number
+from studyspec.wording import counted, listing, number, percent
 from worksheets.slots import Role
 
 MOST_TERMS_SHOWN = 40
+EVEN_CHANCE = 0.5
 UNKNOWN = "not estimable"
 
 
@@ -148,12 +149,21 @@ def gains_json(before: Quality, after: Quality) -> dict[str, Any]:
     return {"before": figures(before), "after": figures(after)}
 
 
-def _sentences(before: Quality, after: Quality) -> list[str]:
-    text, freed = [], freed_terms(before, after)
+def _sentences(before: Quality, after: Quality) -> list[Text]:
+    text: list[Text] = []
+    freed = freed_terms(before, after)
     if freed:
         text.append(f"No longer aliased with any main effect or two-factor interaction: {names(freed, 10)}.")
     if opened := [term for term in opened_terms(before, after) if term not in freed]:
         text.append(f"{counted(len(opened), 'more term')} can be estimated: {names(opened, 10)}.")
+    powers = {term: power for term in opened_terms(before, after) if (power := after.power[term])}
+    if not after.cox and (weak := [term for term, power in powers.items() if power < EVEN_CHANCE]):
+        template = (
+            "But these runs will more often miss {effect} in {terms} than find it: the chance is as low as {chance}. "
+            "Ask for more with {option.runs}, unless only a larger change matters."
+        )
+        chance = percent(as_chance(min(powers.values())))
+        text.append(Notice("weak-new-terms", template, effect=str(after.effect), terms=names(weak), chance=chance))
     if (gain := error_reduction(before, after)) >= 0.005:
         text.append(f"The standard errors of the effects that could be estimated before fall by {gain:.0%} on average.")
     if after.pure_error_df > before.pure_error_df:

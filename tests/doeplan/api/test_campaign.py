@@ -297,3 +297,17 @@ def test_a_new_label_that_no_candidate_has_is_pointed_out():
     study["candidates"] = [{"L": label, "A": setting} for label in "ab" for setting in (0, 5, 10)]
     runs = filled(pd.DataFrame(study["candidates"]), Y=lambda runs: runs.A)
     assert "No candidate has L = c" in str(doeplan.augment(runs, study=study, add_level="L=c", runs=2))
+
+
+def test_a_best_result_under_a_detection_limit_is_shown_as_it_was_entered():
+    study = study_of({"Y": {"goal": "minimize"}})
+    runs = started(study, 12, Y=lambda runs: 1 + runs.A + runs.B / 2)
+    runs["Y"] = ["<3" if y < 3 else y for y in runs.Y]
+    assert doeplan.augment(runs, study=study, runs=2).tables()["Round by round"]["Best result"].tolist() == ["<3"]
+
+
+def test_runs_that_would_mostly_miss_the_curvature_say_so():
+    runs = doeplan.design(study := study_of(), type="factorial", replicates=2, center_points=0).runs
+    few, many = (doeplan.augment(filled(runs), study=study, model="quadratic", runs=count) for count in (4, 30))
+    assert "more often miss" in str(few)
+    assert "more often miss" not in str(many)
