@@ -31,6 +31,13 @@ class Kind:
     options: dict[str, Any] = field(default_factory=dict)
     trials: int = 1
     limits: tuple[float, float] = (-np.inf, np.inf)
+    scale: float = 1.0  # from the scale of `draw` to that of the fit
+
+    def predicted(self, future: Array, longest: float) -> float:
+        """The true value of what the fit predicts, in a study whose longest result is given."""
+        if self.options.get("distribution") == "quantile":
+            return float(np.quantile(future, self.options.get("quantile", 0.5)))
+        return float(np.mean(np.minimum(future, longest) if self.options.get("distribution") == "cox" else future))
 
     def analyzed(self, rng: np.random.Generator, eta: Array) -> Any:
         values, (low, high) = self.draw(rng, eta + rng.normal(0, PLOT_SD, 8)[PLOT]), self.limits
@@ -53,11 +60,27 @@ KINDS = [
         {"distribution": "weibull"},
         limits=(0, 1.8),
     ),
+    Kind("Cox", lambda rng, eta: np.exp(eta) * rng.weibull(2, eta.shape), {"distribution": "cox"}, scale=-2),
+    Kind(
+        "Cox, a quarter censored",
+        lambda rng, eta: np.exp(eta) * rng.weibull(2, eta.shape),
+        {"distribution": "cox"},
+        limits=(0, 1.8),
+        scale=-2,
+    ),
+    Kind("median, normal", lambda rng, eta: rng.normal(eta, 0.6), {"distribution": "quantile"}),
+    Kind("median, t(2)", lambda rng, eta: eta + 0.4 * rng.standard_t(2, eta.shape), {"distribution": "quantile"}),
+    Kind(
+        "0.8 quantile, skewed",
+        lambda rng, eta: eta + rng.gamma(2, 0.4, eta.shape),
+        {"distribution": "quantile", "quantile": 0.8},
+    ),
 ]
 
 
 def rates(kind: Kind, n_studies: int) -> Array:
-    """On noise, any clear term; with effects, a false one; then the coverage of the averaged predictor's mean, of a run
+    """On noise, any clear term; with effects, a false one, and the share of A and B found; then
+    the coverage of the averaged predictor's mean, of a run
     in a new plot, of A's coefficient in the main-effects model, and of the plots' SD."""
     rng, outcomes, corner = np.random.default_rng(0), [], np.array([[1.0, 1.0, 1.0]])
     future = kind.draw(rng, rng.normal(A + B, PLOT_SD, 100_000)) / kind.trials
@@ -73,18 +96,19 @@ def rates(kind: Kind, n_studies: int) -> Array:
             [
                 bool(noise.clear_terms),
                 any(term.name not in "AB" for term in found.clear_terms),
-                least <= future.mean() <= most,
-                np.mean((low <= future) & (future <= high)),
-                abs(mains.coefficients[1] - A) <= margin,
-                bool(plots and plots.low <= PLOT_SD <= plots.high),
+                sum(term.name in "AB" for term in found.clear_terms) / 2,
+                least <= kind.predicted(future, found.data.results.low.max()) <= most,
+                1 - np.mean((future < low) | (future > high)),  # Cox gives no limit past the longest time seen
+                abs(mains.coefficients[1] - A * kind.scale) <= margin,
+                bool(plots and plots.low <= PLOT_SD * abs(kind.scale) <= plots.high),
             ]
         )
     return np.asarray(np.mean(outcomes, axis=0))
 
 
 def table(n_studies: int, word: str = "") -> Iterator[str]:
-    yield "| results | false, on noise | false, beside effects | mean | new run | whole-plot effect | plots' SD |"
-    yield "| --- " * 7 + "|"
+    yield "| results | false, on noise | beside effects | found | mean | new run | whole-plot effect | plots' SD |"
+    yield "| --- " * 8 + "|"
     for kind in (kind for kind in KINDS if word in kind.title):
         yield f"| {kind.title} | " + " | ".join(f"{rate:.1%}" for rate in rates(kind, n_studies)) + " |"
 

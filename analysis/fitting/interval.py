@@ -7,6 +7,7 @@ workbook in its calculator's formulas.
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -53,10 +54,25 @@ class IntervalForm:
     factor_variance: float = 0.0  # of the log of `factor`, where that was estimated too
     run_variance: float | None = None  # where one run is normal about eta on the scale of the link; else None
     baseline: Baseline | None = None  # takes the place of the link
+    group_sd: float = 0.0  # the mean is averaged over groups that shift eta by so much
+
+    @cached_property
+    def groups(self) -> tuple[Array, Array]:
+        """Shifts of eta that stand for all groups, and their shares: the trapezoid rule, good to five digits."""
+        step = 0.8 / max(self.group_sd, 1)
+        count = math.ceil(5 / step) if self.group_sd else 0
+        places = step * np.arange(-count, count + 1)
+        shares = np.exp(-(places**2) / 2)
+        return self.group_sd * places, shares / shares.sum()
 
     def mean(self, eta: Array) -> Array:
         if self.link == "identity":
             return eta
+        if not self.group_sd:
+            return self._mean_in_group(eta)
+        return np.asarray(self._mean_in_group(np.add.outer(eta, self.groups[0])) @ self.groups[1])
+
+    def _mean_in_group(self, eta: Array) -> Array:
         eta = np.clip(eta, -LARGEST_ETA, LARGEST_ETA)
         if self.baseline is not None:
             return self.baseline.mean(eta)

@@ -331,9 +331,14 @@ class _Formulas:
         return found
 
     def _mean(self, eta: str) -> str:
+        shares = ""
+        if self.form.group_sd:  # the groups lie along a row, and so cross the curve's column
+            shifts, weights = (",".join(f"{value:.12E}" for value in own) for own in self.form.groups)
+            eta, shares = f"({eta}+{{{shifts}}})", f"*{{{weights}}}"
         if self.curve:
-            return f"SUMPRODUCT(EXP(-EXP({eta})*{self.curve[0]}),{self.curve[1]})"
+            return f"SUMPRODUCT(EXP(-EXP({eta})*{self.curve[0]})*{self.curve[1]}{shares})"
         formula = _unlinked(self.form.link, eta)
+        formula = f"SUMPRODUCT({formula}{shares})" if shares else formula
         return formula if self.form.factor == 1 else f"({_literal(self.form.factor)}*{formula})"
 
     def _student(self, variance: str, slopes: Sequence[str]) -> tuple[str, str]:

@@ -147,6 +147,8 @@ def _interval(predictor: Predictor) -> dict[str, Any]:
         etas = np.linspace(eta.min() - 7, eta.max() + 5, 600)
         table = {"means": _packed(form.mean(etas)), "variances": _packed(form.baseline.variance(etas))}
         found["table"] = table | {"ends": etas[[0, -1]]}
+    elif form.group_sd:
+        found["groups"] = np.column_stack(form.groups)
     return found | {"inverse_df": 1 / df if df > 0 else None, "t": stdtrit(df, TAILS[1])}
 
 

@@ -6,12 +6,15 @@ from analysis.dataset import Dataset
 from analysis.fitting.families.censoring import Censored
 from analysis.fitting.families.continuous import Beta, Cauchy, Exponential, Gamma, Located, Lognormal, Normal, Weibull
 from analysis.fitting.families.counts import BetaBinomial, Binomial, NegativeBinomial, Poisson
-from analysis.fitting.families.cox import CoxFitter
+from analysis.fitting.families.cox import CoxFitter, Survival
 from analysis.fitting.families.family import Family
 from analysis.fitting.families.fitter import FamilyFitter
 from analysis.fitting.families.inflation import ZeroInflated
 from analysis.fitting.families.logs import LogFitter
-from analysis.fitting.families.quantile import QuantileFitter
+from analysis.fitting.families.marginal.cox import FrailtyFitter
+from analysis.fitting.families.marginal.quantile import GroupedQuantileFitter
+from analysis.fitting.families.marginal.rows import GroupedFamilyFitter
+from analysis.fitting.families.quantile import Empirical, QuantileFitter
 from analysis.fitting.families.ranges import require_range, whole_of
 from analysis.fitting.fit import Fitter
 from analysis.fitting.likelihood.models import quietly
@@ -37,13 +40,11 @@ def family_for(data: Dataset, name: str) -> Family:
 @quietly
 def checked_fitter(data: Dataset, name: str, quantile: float) -> Fitter:
     require_range(data, name)
-    if data.runs.random_terms and (name != "lognormal" or data.results.censored.any()):
-        from analysis.fitting.families.marginal.choice import marginal_fitter
-
-        return marginal_fitter(data, name, family_for)
-    if name == "cox":
-        return CoxFitter(data)
-    if name == "quantile":
-        return QuantileFitter(data, quantile)
-    fitter = FamilyFitter(data, family_for(data, name))
-    return LogFitter(fitter) if isinstance(fitter.family, Lognormal) else fitter
+    grouped = bool(data.runs.random_terms)
+    if name == Survival.name:
+        return FrailtyFitter(data) if grouped else CoxFitter(data)
+    if name == Empirical.name:
+        return GroupedQuantileFitter(data, quantile) if grouped else QuantileFitter(data, quantile)
+    if isinstance(family := family_for(data, name), Lognormal):
+        return LogFitter(FamilyFitter(data, family))
+    return GroupedFamilyFitter(data, family) if grouped else FamilyFitter(data, family)

@@ -16,7 +16,7 @@ class Censored(Family):
     def __init__(self, exact: Located) -> None:
         self.exact = exact
         self.name, self.link, self.support = exact.name, exact.link, exact.support
-        self.shapes, self.reach = exact.shapes, exact.reach
+        self.shapes, self.reach, self.gaussian = exact.shapes, exact.reach, exact.gaussian
         self.wider = Censored(exact.wider) if isinstance(exact.wider, Located) else None
 
     def slopes(self, results: Results, eta: Array, shape: Shapes) -> Slopes:

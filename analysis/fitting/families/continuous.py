@@ -83,6 +83,7 @@ class LocationScale(Located):
 
 class Normal(LocationScale):
     name = "normal"
+    gaussian = True
     link: Link = "identity"
     support: Support = "real"
 

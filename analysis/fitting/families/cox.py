@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -20,6 +20,7 @@ from analysis.fitting.likelihood.models import Solved, quietly
 from analysis.fitting.likelihood.newton import Expansion, leverages, positive_inverse, predictors, weighted_squares
 from studyspec.arrays import Array, BoolArray
 from studyspec.errors import DoeplanError
+from studyspec.notices import Text
 from studyspec.runs import Results
 from studyspec.terms import Term
 from studyspec.wording import number
@@ -111,6 +112,23 @@ class Survival(ByIntervalForm):
         place = np.maximum(np.searchsorted(times, value, "right") - 1, 0)
         return np.asarray(-np.expm1(-np.exp(np.clip(eta, -300, 300)) * hazard[place]))
 
+    def levelled(self, eta: Array, sd: float) -> "Survival":
+        """From a baseline at the groups' likeliest effects, which lie above their mean ones. Over all groups, which
+        shift `eta` by `sd`, the rows' cumulative hazards must add up to as many events as they do in their own."""
+        times, hazard, _ = self.baseline
+        hazards, (etas, weights) = hazard[np.searchsorted(times, self.results.low, "right") - 1], quadrature(eta, sd)
+        events, shift = hazards @ np.exp(self.eta.clip(-300, 300)), 0.0
+        for _ in range(20):  # the log of the sum falls more slowly than the shift rises, so this closes in
+            logs = np.log(weights) - hazards[:, None] * np.exp((etas - shift).clip(-300, 300))
+            shift += math.log(-np.logaddexp.reduce(logs, axis=1).sum() / events)
+        return replace(self, eta=self.eta + shift)
+
+    def residuals(self, data: Dataset) -> tuple[Array, Array]:
+        """Of the fitted rows, as `quantile_residuals` gives them."""
+        times, censored = self.results.low, self.results.censored
+        low = self.cdf(np.where(censored, times, np.nextafter(times, -1)), self.eta)
+        return quantile_residuals(data, low, np.where(censored, 1, self.cdf(times, self.eta)))
+
     @cached_property
     def interval(self) -> IntervalForm:
         times, hazards, variances = self.baseline
@@ -152,7 +170,6 @@ class Survival(ByIntervalForm):
 
 
 class CoxFitter(NewtonFitter):
-    surface: PartialLikelihood
     n_shape = -1  # the intercept is no parameter
     capabilities = Survival.capabilities
 
@@ -162,20 +179,26 @@ class CoxFitter(NewtonFitter):
             raise DoeplanError(f"Every result of {data.response} is censored, so Cox has no events. Test for longer.")
         at_risk = results.low >= results.low[~results.censored].min()
         super().__init__(data, "Cox", at_risk, min(int(at_risk.sum()) - 1, int((~results.censored).sum()) + 1))
-        self.surface = PartialLikelihood(results)
+        self.surface = self.partial = PartialLikelihood(results)
 
     @quietly
     def working(self, eta: Array) -> tuple[float, Array, Array]:
-        value, risk, totals = self.surface.at(eta)
-        expected = risk * self.surface.exposure(1 / totals)
-        return float(value), self.surface.died - expected, np.maximum(expected, 1e-10)
+        value, risk, totals = self.partial.at(eta)
+        expected = risk * self.partial.exposure(1 / totals)
+        return float(value), self.partial.died - expected, np.maximum(expected, 1e-10)
+
+    def quadratic_at(self, eta: Array) -> tuple[Array, Array]:
+        """An early event has almost no curvature, and would pass for a wild result. The event itself has the same
+        expectation, so the weight is the mean of the two."""
+        _, slope, expected = self.working(eta)
+        return slope, (self.partial.died + expected) / 2
 
     def distribution_at(self, eta: Array, n_coefficients: float) -> Survival:
         """The baseline that goes with `eta`. It has no scale to widen."""
         return Survival(self.data.results, eta)
 
     def _best_shape(self, eta: Array) -> tuple[float, Array]:
-        return float(self.surface.at(eta)[0]), np.zeros(0)
+        return float(self.partial.at(eta)[0]), np.zeros(0)
 
     def _cold_starts(self, designs: Array) -> Array:
         return np.zeros((len(designs), 1, designs.shape[1]))
@@ -201,22 +224,13 @@ class CoxFitter(NewtonFitter):
         return cautions.extreme_levels(self.data, late) or cautions.outlasting(self.data, late)
 
     def _calibration(self, solved: Solved) -> Calibration:
-        return Calibration(float(self.surface.died.sum()), len(solved.columns))
+        return Calibration(float(self.partial.died.sum()), len(solved.columns))
 
     def _finished(self, terms: Sequence[Term], solved: Solved, score: Score) -> Fit:
-        results, design, places = self.data.results, self._design(solved.columns), self._places(terms, solved)
+        design, places = self._design(solved.columns), self._places(terms, solved)
         eta = solved.coefficients @ design
-        survival, weighted = (
-            Survival(results, eta, max(self._calibration(solved).df, 1)),
-            design * np.sqrt(self.working(eta)[2]),
-        )
-        low = survival.cdf(np.where(results.censored, results.low, np.nextafter(results.low, -1)), eta)
-        high = np.where(results.censored, 1, survival.cdf(results.low, eta))
-        residuals, sure = quantile_residuals(self.data, low, high)
-        reading = (
-            f"Cox coefficients are log hazard ratios: a positive one shortens {self.data.response}. Predictions are "
-            f"mean times counted up to {number(results.low.max())}, the longest seen."
-        )
+        survival = Survival(self.data.results, eta, max(self._calibration(solved).df, 1))
+        residuals, sure = survival.residuals(self.data)
         return Fit(
             model=self.data.candidates.with_terms(terms),
             distribution=survival,
@@ -227,6 +241,13 @@ class CoxFitter(NewtonFitter):
             eta=eta,
             residuals=residuals,
             sure_residuals=sure,
-            leverage=leverages(weighted),
-            cautions=(*cautions.censoring(self.data, self.name), reading),
+            leverage=leverages(design * np.sqrt(self.working(eta)[2])),
+            cautions=self._cautions(),
         )
+
+    def _cautions(self) -> tuple[Text, ...]:
+        reading = (
+            f"Cox coefficients are log hazard ratios: a positive one shortens {self.data.response}. Predictions are "
+            f"mean times counted up to {number(self.data.results.low.max())}, the longest seen."
+        )
+        return *cautions.censoring(self.data, self.name), reading

@@ -141,6 +141,6 @@ class FamilyDistribution(ByIntervalForm):
         return high
 
 
-def quadrature(eta: Array, std_error: Array) -> tuple[Array, Array]:
+def quadrature(eta: Array, std_error: Array | float) -> tuple[Array, Array]:
     """Where eta may truly lie, on a new last axis, and the weights of those places."""
     return np.asarray(eta)[..., None] + np.asarray(std_error)[..., None] * NODES, WEIGHTS / WEIGHTS.sum()

@@ -46,6 +46,7 @@ class Family(ABC):
     rugged = False  # whether the likelihood can have several peaks
     wider: "Family | None" = None  # the same with room for more scatter, where this family fixes its variance
     heavy_tailed = False
+    gaussian = False  # whether results are normal on the scale of the link, with `unit` as their SD
 
     @property
     def capabilities(self) -> Capabilities:

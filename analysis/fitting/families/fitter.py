@@ -39,8 +39,6 @@ FEWEST_DF = 2  # for the estimate of a scale to mean much
 
 
 class FamilyFitter(NewtonFitter):
-    surface: RowSurface
-
     def __init__(self, data: Dataset, family: Family) -> None:
         results = data.results
         super().__init__(data, family.name, family.informative(results), family.most_coefficients(results))
@@ -149,7 +147,7 @@ class FamilyFitter(NewtonFitter):
         return np.concatenate([starts, shapes], axis=2)
 
     def _information(self, designs: Array, parameters: Array) -> Array:
-        arguments = self.surface.arguments(designs, parameters)
+        arguments = RowSurface(self.family, self.data.results).arguments(designs, parameters)
         return weighted_squares(designs, self.family.weight(*arguments) * self.family.unit(arguments[2]) ** 2)
 
     def _at(self, solved: Solved) -> tuple[Array, list[Array]]:

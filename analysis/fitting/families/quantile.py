@@ -1,7 +1,7 @@
 """Quantile regression (Koenker and Bassett 1978), scored as the asymmetric Laplace likelihood with its best scale."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -38,6 +38,16 @@ class Empirical(ByIntervalForm):
     link: ClassVar[Link] = "identity"
     mean_factor: ClassVar[float] = 1.0
     capabilities: ClassVar[Capabilities] = Capabilities(predicts="quantile", resists_outliers=True)
+
+    @classmethod
+    def of(cls, residuals: Array, quantile: float, df: float, least_loss: float = 1e-100) -> "Empirical":
+        loss = max(float(check_loss(residuals, quantile)) / len(residuals), least_loss)
+        return cls(quantile=quantile, loss=loss, residuals=np.sort(residuals), df=df)
+
+    def standardized(self, residuals: Array) -> Array:
+        """No distribution is assumed, so they are scaled by the quartiles, as if the middle half were normal."""
+        lower, middle, upper = np.quantile(self.residuals, [0.25, 0.5, 0.75])
+        return np.asarray((residuals - middle) / max((upper - lower) / (2 * ndtri(0.75)), self.loss))
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -129,9 +139,7 @@ class QuantileFitter(ModelFitter):
     def distribution_at(self, eta: Array, n_coefficients: float) -> Empirical:
         """The scatter about `eta`, widened for the coefficients that were spent on it."""
         df = max(len(eta) - n_coefficients, 1)
-        residuals = np.sort(self._results - eta) * math.sqrt(len(eta) / df)
-        loss = max(float(check_loss(residuals, self.quantile)) / len(eta), ZERO * self._spread)
-        return Empirical(quantile=self.quantile, loss=loss, residuals=residuals, df=df)
+        return Empirical.of((self._results - eta) * math.sqrt(len(eta) / df), self.quantile, df, ZERO * self._spread)
 
     def _calibration(self, solved: Solved) -> Calibration:
         return Calibration(len(self.data), len(solved.columns), dispersion=1)
@@ -143,33 +151,32 @@ class QuantileFitter(ModelFitter):
         variance = (
             self.quantile * (1 - self.quantile) * self._sparsity(self._free_residuals(solved), self._loss(solved)) ** 2
         )
-        # No distribution is assumed, so residuals are scaled by their quartiles, as if the middle half were normal.
-        lower, middle, upper = np.quantile(self._free_residuals(solved), [0.25, 0.5, 0.75])
-        spread = max((upper - lower) / (2 * ndtri(0.75)), self._loss(solved))
-        said = []
-        if n * min(self.quantile, 1 - self.quantile) < FEWEST_BEYOND:
-            said.append(
-                Notice(
-                    "extreme-quantile",
-                    "{count} runs are too few to place the {share:g} quantile of {response}: the fit only follows "
-                    "the most extreme results. Add runs, or set {option.quantile} nearer 0.5.",
-                    count=n,
-                    share=self.quantile,
-                    response=self.data.response,
-                )
-            )
         df = n - len(design)
+        scatter = Empirical(
+            quantile=self.quantile, loss=self._loss(solved), residuals=self._free_residuals(solved), df=df
+        )
         return Fit(
             model=self.data.candidates.with_terms(terms),
-            distribution=Empirical(
-                quantile=self.quantile, loss=self._loss(solved), residuals=self._free_residuals(solved), df=df
-            ),
+            distribution=scatter,
             score=self.score(terms),
             coefficients=places @ solved.coefficients,
             covariance=variance * places @ positive_inverse(design @ design.T) @ places.T,
             df=df,
             eta=solved.coefficients @ design,
-            residuals=(residuals - middle) / spread,
+            residuals=scatter.standardized(residuals),
             leverage=leverages(design),
-            cautions=tuple(said),
+            cautions=tuple(extreme_quantile(self.data, self.quantile)),
+        )
+
+
+def extreme_quantile(data: Dataset, quantile: float) -> Iterator[Notice]:
+    """The caution for a quantile that has hardly a run beyond it."""
+    if len(data) * min(quantile, 1 - quantile) < FEWEST_BEYOND:
+        yield Notice(
+            "extreme-quantile",
+            "{count} runs are too few to place the {share:g} quantile of {response}: the fit only follows "
+            "the most extreme results. Add runs, or set {option.quantile} nearer 0.5.",
+            count=len(data),
+            share=quantile,
+            response=data.response,
         )

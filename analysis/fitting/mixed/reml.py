@@ -12,7 +12,7 @@ from analysis.fitting.fit import Fit, Score, Scored, TermTest
 from analysis.fitting.mixed.components import RESIDUAL, unknown_terms, variance_error
 from analysis.fitting.mixed.condensed import Condensed
 from analysis.fitting.mixed.fitter import Linearized, MixedFitter
-from analysis.fitting.mixed.groups import Conditional
+from analysis.fitting.mixed.groups import Conditional, Groups
 from analysis.fitting.mixed.model import LinearModel
 from analysis.fitting.normal import Normal
 from analysis.fitting.tails import log_f_tail
@@ -27,8 +27,11 @@ class Reml(MixedFitter):
 
     capabilities = Normal.capabilities
 
-    def __init__(self, data: Dataset) -> None:
-        self.data, values = data, data.results.low
+    def __init__(self, data: Dataset, values: Array | None = None, groups: Groups | None = None) -> None:
+        """`values` take the place of the results, and `groups` spares working those out again."""
+        self.data, self._values = data, (values := data.results.low if values is None else values)
+        if groups is not None:
+            self.groups = groups
         self._centre = float(values.mean()) if data.candidates.intercept else 0.0
         centred = values - self._centre
         nothing = max(float(1e-20 * centred @ centred + 1e-29 * values @ values), 1e-200)
@@ -65,7 +68,8 @@ class Reml(MixedFitter):
         statistic, df, den_df = np.array([(test.statistic, test.df, test.den_df) for test in tests.values()]).T
         return np.nan_to_num(log_f_tail(statistic, df, den_df), nan=0.0)
 
-    def fit(self, terms: Sequence[Term]) -> Fit:
+    def fit(self, terms: Sequence[Term], residual: bool = True) -> Fit:
+        """`residual` says whether the residual variance is among the components."""
         data, model = self.data, self._model(terms)
         order = [*data.columns(terms), *range(data.candidates.width, model.table.plain.shape[1] - 1)]
         places, design = np.equal.outer(order, model.columns).astype(float), data.design(terms)
@@ -75,7 +79,7 @@ class Reml(MixedFitter):
 
         # Residuals are taken about each group's own predicted level, and studentized.
         given = Conditional(self.groups, np.ones((1, len(data))), ratios)
-        columns = np.column_stack([design, data.results.low - eta])
+        columns = np.column_stack([design, self._values - eta])
         weighted, residuals = np.hsplit(columns - given.times(columns[None])[0], [-1])
         reach = weighted @ covariance
         left = 1 - given.diagonal[0] - np.einsum("ij,ij->i", reach, weighted)
@@ -94,8 +98,8 @@ class Reml(MixedFitter):
             eta=eta,
             residuals=residuals[:, 0] / scatter,
             leverage=np.einsum("ij,ij->i", reach, design),
-            variance_components=components | {RESIDUAL: variance},
-            variance_error=variance_error(model.best, variance, model.observed, model.expected, places, True)
+            variance_components=components | ({RESIDUAL: variance} if residual else {}),
+            variance_error=variance_error(model.best, variance, model.observed, model.expected, places, residual)
             if noisy
             else None,
             cautions=tuple(self._variance_cautions(terms, components)) if noisy else (),
@@ -103,12 +107,17 @@ class Reml(MixedFitter):
         mean_df = float(np.fmin(fit.df_of(design.mean(axis=0, keepdims=True))[0], model.df))
         return replace(fit, df=mean_df, distribution=Normal(math.sqrt(variance), mean_df))
 
+    def spent(self, terms: Sequence[Term]) -> float:
+        """The df that the coefficients and the groups' effects take between them."""
+        model = self._model(terms)
+        return len(model.columns) + model.best.groups_df
+
     def linearized(self, terms: Sequence[Term]) -> Linearized:
         return Linearized(
             fit=self.fit(terms),
             groups=self.groups,
-            eta=self.data.results.low,
-            values=self.data.results.low,
+            eta=self._values,
+            values=self._values,
             weights=np.ones(len(self.data)),
             variances=self._model(terms).best.variances[0],
             scaled=True,

@@ -89,6 +89,11 @@ class Local:
         return -self.stencil.curvatures(determinants) - slopes[:, :, None] * slopes[:, None] / df, slopes
 
     @property
+    def groups_df(self) -> float:
+        """What the groups' effects take in the first model, beside its coefficients."""
+        return float((self.information(KNOWN, True)[1] * self.variances / self.units)[0].sum())
+
+    @property
     def flat(self) -> float:
         return FLAT * max(float(self.stencil.slopes(self.log_size).max()), 10)
 

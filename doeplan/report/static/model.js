@@ -60,8 +60,11 @@ class Model {
   }
 
   mean(eta) {
-    const { link, factor } = this.predictor.interval;
-    return this.table ? lookUp(this.table.means, this.table.ends, eta) : (factor ?? NaN) * INVERSE_LINKS[link](eta);
+    if (this.table) return lookUp(this.table.means, this.table.ends, eta);
+    const { link, factor, groups } = this.predictor.interval;
+    const inverse = INVERSE_LINKS[link];
+    const mean = groups ? groups.reduce((sum, [shift, share]) => sum + share * inverse(eta + shift), 0) : inverse(eta);
+    return (factor ?? NaN) * mean;
   }
 
   meanAt(point, coded) {

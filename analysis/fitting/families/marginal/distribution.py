@@ -1,23 +1,47 @@
-"""A family's distribution where groups differ: its mean is that over all groups, and not a middling group's."""
+"""A family's distribution where groups differ: it predicts over all groups, and not for a middling one."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, ndtri, stdtrit
+from scipy.special import ndtri, stdtrit
 
+from analysis.fitting.families.cox import Survival
 from analysis.fitting.families.distribution import quadrature
-from analysis.fitting.fit import Capabilities, Distribution, Link
+from analysis.fitting.fit import Capabilities, Distribution, Fit, Link
 from analysis.fitting.interval import ByIntervalForm, IntervalForm
 from studyspec.arrays import Array
 from studyspec.runs import Results
 
 
+def over_groups(fit: Fit, variance: float, group_df: float, further: float = 0.0, design: Array | None = None) -> Fit:
+    """The fit that predicts over all groups, from that for a middling one. See `OverGroups` for the arguments.
+
+    A quantile lies further out over all groups, so its coefficients move along the constant of their `design`.
+    """
+    within, sd = fit.distribution, math.sqrt(variance)
+    within = within.levelled(fit.eta, sd) if isinstance(within, Survival) else within
+    over = OverGroups(within=within, variance=variance, group_df=group_df, df=fit.df, further=further)
+    if design is None or over.capabilities.predicts != "quantile":
+        return replace(fit, distribution=over)
+    share, zero = over.parameters["quantile"], np.zeros(1)
+    shift, own = (float(within.future_quantile(share, zero, zero + error)[0]) for error in (sd, 0))
+    constant = np.linalg.lstsq(design, np.ones(len(design)))[0]
+    return replace(
+        fit,
+        distribution=replace(over, shift=shift),
+        coefficients=fit.coefficients + shift * constant,
+        covariance=fit.covariance + 2 * (shift - own) ** 2 / group_df * np.outer(constant, constant),
+        eta=fit.eta + shift,
+    )
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class OverGroups(ByIntervalForm):
-    """Under a log link the groups' variance raises the mean by a factor. Under a logit link it pulls the mean towards
-    a half, which no factor does: there eta may be put on the scale of the mean, by `marginal_line`.
+    """Under a log link the groups' variance raises the mean by a factor. A share or a survival time has no such rule,
+    and is averaged over the groups.
 
     Attributes:
         within: Of a result in a given group.
@@ -25,7 +49,7 @@ class OverGroups(ByIntervalForm):
         group_df: With which that is known.
         df: Of a prediction's standard error; an array gives each row its own.
         further: The variance of a new group beyond what the fit's components say, which are estimated too low.
-        line: The intercept and slope that turn a middling group's linear predictor into eta.
+        shift: What eta holds beyond a middling group's linear predictor.
     """
 
     within: Distribution
@@ -33,7 +57,8 @@ class OverGroups(ByIntervalForm):
     group_df: float
     df: float | Array
     further: float = 0.0
-    line: tuple[float, float] = (0.0, 1.0)
+    shift: float = 0.0
+    line: tuple[float, float] = (0.0, 1.0)  # moved
 
     @property
     def name(self) -> str:
@@ -53,17 +78,16 @@ class OverGroups(ByIntervalForm):
 
     @property
     def mean_factor(self) -> float:
-        return self.within.mean_factor * math.exp(self._log_factor)
+        return self.interval.factor
 
-    @property
-    def _log_factor(self) -> float:
-        return min(self.variance / 2, 100) if self.link == "log" else 0.0
-
-    @property
+    @cached_property
     def interval(self) -> IntervalForm:
-        own = self.within.interval
-        doubt = own.factor_variance + 2 * self._log_factor**2 / self.group_df
-        return replace(own, df=self.df, factor=self.mean_factor, factor_variance=doubt)
+        own = replace(self.within.interval, df=self.df)
+        if own.link == "logit" or own.baseline is not None:
+            return replace(own, group_sd=math.sqrt(self.variance))
+        log_factor = min(self.variance / 2, 100) if own.link == "log" else 0.0
+        doubt = own.factor_variance + 2 * log_factor**2 / self.group_df
+        return replace(own, factor=own.factor * math.exp(log_factor), factor_variance=doubt)
 
     def with_df(self, df: Array) -> "OverGroups":
         return replace(self, df=df)
@@ -73,7 +97,7 @@ class OverGroups(ByIntervalForm):
 
     def log_likelihood(self, results: Results, eta: Array) -> float:
         """Each row in a group of its own."""
-        etas, weights = quadrature(self._middling(eta), np.sqrt(self.variance))
+        etas, weights = quadrature(eta - self.shift, np.sqrt(self.variance))
         rows = (results.take(np.array([row])) for row in range(len(eta)))
         logs = np.array(
             [[self.within.log_likelihood(row, at[None]) for at in own] for row, own in zip(rows, etas, strict=True)]
@@ -81,23 +105,16 @@ class OverGroups(ByIntervalForm):
         return float(np.logaddexp.reduce(logs + np.log(weights), axis=1).sum())
 
     def future_cdf(self, value: Array, eta: Array, std_error: Array) -> Array:
-        return self.within.future_cdf(value, self._middling(eta), self._widened(std_error))
+        return self.within.future_cdf(value, eta - self.shift, self._widened(std_error))
 
     def future_quantile(self, share: float, eta: Array, std_error: Array) -> Array:
-        return self.within.future_quantile(share, self._middling(eta), self._widened(std_error))
-
-    def _middling(self, eta: Array) -> Array:
-        return (eta - self.line[0]) / self.line[1]
+        return self.within.future_quantile(share, eta - self.shift, self._widened(std_error))
 
     def _widened(self, std_error: Array) -> Array:
         """A normal error with the 95% limits of Student's."""
-        whole = np.sqrt((std_error / self.line[1]) ** 2 + self.further)
-        return np.asarray(whole * stdtrit(self.df, 0.975) / ndtri(0.975))
+        return np.asarray(np.sqrt(std_error**2 + self.further) * stdtrit(self.df, 0.975) / ndtri(0.975))
 
 
-def marginal_line(eta: Array, variance: float) -> tuple[float, float]:
-    """The log odds of the mean share over all groups, as a straight line in a middling group's, fitted about `eta`."""
-    near = np.add.outer(np.quantile(eta.clip(-30, 30), np.linspace(0, 1, 21)), [-0.1, 0.1]).ravel()
-    etas, weights = quadrature(near, np.sqrt(variance))
-    slope, intercept = np.polyfit(near, np.log(expit(etas) @ weights) - np.log(expit(-etas) @ weights), 1)
-    return float(intercept), float(slope)
+def marginal_line(eta: Array, variance: float) -> tuple[float, float]:  # moved
+    """`IntervalForm.group_sd` does this now."""
+    return 0.0, 1.0

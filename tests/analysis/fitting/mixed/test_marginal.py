@@ -55,8 +55,8 @@ def test_a_whole_plot_term_gets_the_test_of_its_plots_where_the_results_are_near
     assert response.coded_coefficients["A"].p_value == pytest.approx(exact.pvalue, rel=0.01)
 
 
-@pytest.mark.parametrize("family", ["poisson", "binomial"])
-def test_the_predicted_mean_is_that_over_all_groups(family):
+@pytest.mark.parametrize(("family", "select"), [("poisson", None), ("binomial", None), ("binomial", "none")])
+def test_the_predicted_mean_is_that_over_all_groups(family, select):
     rng, group = np.random.default_rng(0), np.arange(600) // 3
     x, shifts = group % 2 * 2 - 1, stats.norm.ppf((np.arange(200) // 2 + 0.5) / 100) * 1.2
     eta = 1 + x + shifts[group]
@@ -64,7 +64,7 @@ def test_the_predicted_mean_is_that_over_all_groups(family):
     options = {"distribution": "poisson"}
     if family == "binomial":
         table, options = table | {"y": rng.binomial(20, expit(eta)), "N": np.full(600, 20)}, {"trials": "N"}
-    analysis = doeplan.analyze(table, response="y", random="Lot", **options)
+    analysis = doeplan.analyze(table, response="y", random="Lot", select=select, **options)
     mean = doeplan.predict(analysis, at={"x": 1}).to_dict()["responses"]["y"]["mean"]
     if family == "poisson":  # a middling lot has half as many
         assert mean == pytest.approx(np.exp(2 + 1.2**2 / 2), rel=0.1)
@@ -82,9 +82,3 @@ def test_plots_that_never_fail_give_finite_estimates_and_a_clear_effect(eight_pl
         stats.f.sf(6 * np.expm1(ratio / 8), 1, 6), rel=0.02
     )
     assert doeplan.predict(analysis, at={"A": 1, "B": 1, "C": 1}).to_dict()["responses"]["y"]["mean"] < 0.05
-
-
-@pytest.mark.parametrize("name", ["cox", "quantile"])
-def test_methods_without_a_likelihood_for_one_run_are_refused_with_ones_that_work(strips, name):
-    with pytest.raises(doeplan.DoeplanError, match=r"12 Row groups.*lognormal"):
-        doeplan.analyze(strips, response="y", random="Row", distribution=name, **MAINS)
