@@ -29,6 +29,7 @@ from worksheets.tabs import INK, MUTED, PALE, RULE, new_tab, put, solid
 ENTRY, WARNING = "FFF8DC", "B3261E"
 MOST_LIMITS = 500
 MOST_COVARIANCE = 450  # coefficients; beyond this the matrix would make the file slow, and intervals are left out
+MOST_IN_ARRAY = 200  # numbers of up to 25 characters, in a formula that may have 8,192
 FIRST_FACTOR_ROW = 5
 RESULT_COLUMNS = ("Response", "Predicted", "Average from", "Average to", "One run from", "One run to", "Remark")
 
@@ -120,19 +121,24 @@ class _Workings:
         """So many cells of a row, after its first."""
         return f"$C${row}:${get_column_letter(2 + count)}${row}"
 
-    def span(self, column: int, count: int, ahead: int = 0) -> str:
-        """A column of `count` rows, which end so many rows `ahead` of the last one added."""
-        last, letter = self.row + ahead, get_column_letter(column)
+    def span(self, column: int, count: int) -> str:
+        """A column of `count` rows, which end with the last one added."""
+        last, letter = self.row, get_column_letter(column)
         return f"Workings!${letter}${last - count + 1}:${letter}${last}"
 
-    def quadratic_form(self, label: str, names: Sequence[str], values: str, matrix: Array) -> str:
-        """Adds half of a symmetric matrix, and returns the address of values' × matrix × values."""
-        self.title(label, "Times the values", "Matrix, doubled below the diagonal")
-        folded = matrix * (2 - np.eye(len(matrix)))
+    def quadratic_form(self, label: str, names: Sequence[str], values: range, matrix: Array) -> str:
+        """Returns the address of v' × matrix × v, for a symmetric matrix and the v in the rows `values`.
+
+        Half of the matrix stands in the formulas as array constants: a cell for each number is far slower to write.
+        """
+        self.title(label, "Value × values × its row of the matrix, doubled below the diagonal")
+        folded, top = (matrix * (2 - np.eye(len(matrix)))).tolist(), self.row
         for place, name in enumerate(names):
-            column = self.span(3 + place, len(names), ahead=len(names) - place)
-            self.add(name, f"SUMPRODUCT({values},{column})", *folded[place, : place + 1])
-        return self.add(label, f"SUMPRODUCT({values},{self.span(2, len(names))})")
+            for first in range(0, place + 1, MOST_IN_ARRAY):
+                part = folded[place][first : min(first + MOST_IN_ARRAY, place + 1)]
+                cells = f"$B${values[first]}:$B${values[first + len(part) - 1]}"
+                self.add(name, f"$B${values[place]}*SUMPRODUCT({cells},{{{';'.join(map(repr, part)).upper()}}})")
+        return self.add(label, f"SUM({self.span(2, self.row - top)})")
 
 
 def _local(formula: str) -> str:
@@ -256,9 +262,9 @@ def _add_response(tab: Worksheet, row: int, workings: _Workings, profile: Profil
     workings.title(profile.heading(name), "Value", "Coefficient")
     for label, parts, coefficient in zip(model.column_names, products, predictor.coefficients, strict=True):
         workings.add(label, "*".join(workings.coded[names[factor]][own] for factor, own in parts) or "1", coefficient)
-    values = workings.span(2, model.width)
+    rows, values = range(workings.row + 1 - model.width, workings.row + 1), workings.span(2, model.width)
     eta = workings.add("Linear predictor", f"SUMPRODUCT({values},{workings.span(3, model.width)})")
-    formulas = _Formulas(workings, predictor, values, eta).results()
+    formulas = _Formulas(workings, predictor, rows, eta).results()
     needed = [workings.valid[factor] for factor in names if any(factor in term for term in model.terms)]
     for factor, level in workings.level.items():
         tried = profile.points_of(name)[:, names.index(factor)]
@@ -294,7 +300,7 @@ def _show(tab: Worksheet, row: int, usable: str, formulas: Sequence[str], usual:
 class _Formulas:
     """One predictor's `IntervalForm`, written out in cells."""
 
-    def __init__(self, workings: _Workings, predictor: Predictor, values: str, eta: str) -> None:
+    def __init__(self, workings: _Workings, predictor: Predictor, values: range, eta: str) -> None:
         self.workings, self.predictor, self.form = workings, predictor, predictor.interval
         self.values, self.eta, self.curve = values, eta, []
         if (baseline := self.form.baseline) is not None:
