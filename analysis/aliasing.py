@@ -10,8 +10,10 @@ import numpy as np
 
 from analysis.candidates import followers, inseparable_squares, nominal_points, not_free
 from analysis.dataset import Dataset
+from analysis.fitting.covariance import through
 from analysis.fitting.fit import Fit
 from analysis.fitting.linear.factorization import compress
+from studyspec.absorbing import ModelMatrix, block_diagonal
 from studyspec.aliasing import alias_chains, confounded_terms
 from studyspec.arrays import Array, distinct_rows
 from studyspec.model import Model
@@ -61,14 +63,13 @@ class Aliasing:
         if not self._triple_factors:
             return []
         model = data.candidates.with_terms(self._likeliest_triples())
-        if len(points) > (ample := SAMPLED * (data.candidates.width + model.width + nuisance.shape[1])):
+        if len(points) > (ample := SAMPLED * (data.candidates.width + model.width + nuisance.width)):
             rows = np.random.default_rng(0).permutation(len(points))[:ample]  # what these can tell, all can
-            points, nuisance = points[rows], nuisance[rows]
-        lower = np.hstack(
-            [data.candidates.with_terms([*data.candidates.terms, *self.squares]).matrix(points), nuisance]
-        )
+            points, nuisance = points[rows], nuisance.rows(rows)
+        lower = data.candidates.with_terms([*data.candidates.terms, *self.squares]).parts(points)
         own = model.matrix(points)
-        left = np.linalg.norm(Span(lower).remainder(own), axis=0) > 1e-7 * np.linalg.norm(own, axis=0) + 1e-12
+        rest = Span(ModelMatrix.of([*lower, nuisance])).remainder(own)
+        left = np.linalg.norm(rest, axis=0) > 1e-7 * np.linalg.norm(own, axis=0) + 1e-12
         return [term for term, at in model.slices.items() if left[at].any() and term not in data.candidates.slices]
 
     @property
@@ -77,11 +78,12 @@ class Aliasing:
         return max(math.comb(len(self._triple_factors), 3) - MOST_TRIPLES, 0) if self.triples else 0
 
     @cached_property
-    def _settings(self) -> tuple[Array, Array]:
+    def _settings(self) -> tuple[Array, ModelMatrix]:
         """The distinct settings as they were planned, and their nuisance columns."""
-        table = np.column_stack([nominal_points(self.data.runs), self.data.nuisance_matrix])
-        points, nuisance = np.hsplit(table[distinct_rows(table)[0]], [len(self.data.candidates.factors)])
-        return points, nuisance
+        points, nuisance = nominal_points(self.data.runs), self.data.nuisance_columns
+        groups = [nuisance.absorbed.index] if nuisance.absorbed else []
+        rows = distinct_rows(np.column_stack([points, nuisance.plain, *groups]))[0]
+        return points[rows], nuisance.rows(rows)
 
     @cached_property
     def _triple_factors(self) -> list[str]:
@@ -97,8 +99,8 @@ class Aliasing:
         factors = data.candidates.factors
         picked: Iterable[tuple[str, ...]] = combinations(names, 3)
         if math.comb(len(names), 3) > MOST_TRIPLES:
-            values, design = data.rough_results, np.hstack([data.matrix, data.nuisance_matrix])
-            if design.shape[1] > len(design) + len(names) ** 2 / 3:  # far too few runs for the candidates themselves
+            values, design = data.rough_results, data.all_columns
+            if design.width > len(data) + len(names) ** 2 / 3:  # far too few runs for the candidates themselves
                 return []
             rest = Span(design).remainder(values)
             coded = np.hstack([factors[name].code(data.runs.settings(name)) for name in names])
@@ -140,12 +142,8 @@ class EstimableModel(Model):
 
     def spread(self, n_nuisance: int) -> Array:
         """The matrix from this model's coefficients to those of the whole terms, each followed by the blocks'."""
-        spread = np.zeros((self.whole.width + n_nuisance, self.width + n_nuisance))
-        spread[: int(self.intercept), : int(self.intercept)] = 1
-        for term, at in self.whole.slices.items():
-            spread[at, self.slices[term]] = self.bases.get(term, np.eye(at.stop - at.start))
-        spread[self.whole.width :, self.width :] = np.eye(n_nuisance)
-        return spread
+        own = [self.bases.get(term, at.stop - at.start) for term, at in self.whole.slices.items()]
+        return block_diagonal([int(self.intercept), *own, n_nuisance])
 
 
 def estimable_parts(data: Dataset) -> Dataset:
@@ -157,8 +155,9 @@ def estimable_parts(data: Dataset) -> Dataset:
     for term, at in model.slices.items():
         if 1 < at.stop - at.start <= WIDEST_TERM and (len(term) > 1 or data.nuisance):
             lower = dict.fromkeys([*term.parents, *(older for parent in term.parents for older in parent.parents)])
-            known = np.hstack([model.with_terms(lower).matrix(data.runs.points), data.nuisance_matrix])
-            known, own = np.hsplit(compress(np.hstack([known, data.matrix[:, at]])), [known.shape[1]])
+            own = data.all_columns.take([at]).plain
+            both = ModelMatrix.of([*model.with_terms(lower).parts(data.runs.points), data.nuisance_columns, own])
+            known, own = np.hsplit(compress(both.condensed().columns), [-own.shape[1]])
             _, sizes, directions = np.linalg.svd(Span(known).remainder(own))
             if 0 < (rank := int((sizes > 1e-8 * np.linalg.norm(own)).sum())) < own.shape[1]:
                 # The part that is orthogonal, over the runs, to the lost one: so the order of the labels is immaterial.
@@ -176,6 +175,6 @@ def in_whole_terms(fit: Fit) -> Fit:
         fit,
         model=fit.model.whole,
         coefficients=spread @ fit.coefficients,
-        covariance=spread @ fit.covariance @ spread.T,
+        covariance=through(fit.covariance, spread),
         variance_error=error and error.through(spread),
     )

@@ -139,7 +139,7 @@ def forced_terms(data: Dataset, settings: Settings) -> tuple[Term, ...]:
         for term in wanted:  # grows as it goes, and so reaches the parents' parents
             wanted += [parent for parent in term.parents if parent in data.candidates.slices and parent not in wanted]
     model = data.candidates.with_terms(sorted(dict.fromkeys(wanted), key=len))
-    kept = estimable_terms(model, data.runs.points, data.nuisance_matrix) if wanted else ()
+    kept = estimable_terms(model, data.runs.points, data.nuisance_columns) if wanted else ()
     if lost := [term.name for term in asked if term not in kept]:
         raise DoeplanError(
             Notice(

@@ -144,7 +144,7 @@ class ChosenModel:
             kept = data.estimable_of(wanted)
             terms = tuple(term for term in (*own, *missing) if term in kept)
             score = self.wide_fitter.score(terms)
-            if math.isfinite(score.log_likelihood) and data.design(terms).shape[1] < len(data):
+            if math.isfinite(score.log_likelihood) and data.residual_df(terms) > 0:
                 break
         return terms if math.isfinite(score.log_likelihood) else own
 

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
+from studyspec.absorbing import ModelMatrix, Part, beyond_groups
 from studyspec.aliasing import estimable_terms
 from studyspec.arrays import Array, IntArray, distinct_rows
 from studyspec.errors import DoeplanError
+from studyspec.groups import between_groups
 from studyspec.model import Model
 from studyspec.runs import Results, Runs
 from studyspec.span import Span
@@ -47,13 +50,30 @@ class Dataset:
         return self.candidates.matrix(self.runs.points)
 
     @cached_property
-    def nuisance(self) -> dict[str, Array]:
+    def nuisance(self) -> dict[str, Part]:
         """The columns that are in every model: the blockings, the covariates, and last the drift, which rises by 1."""
         return self.runs.nuisance() | ({RUN_ORDER: self.run_order[:, None]} if self.drift else {})
 
     @cached_property
     def nuisance_matrix(self) -> Array:
         return np.hstack([np.empty((len(self), 0)), *self.nuisance.values()])
+
+    @cached_property
+    def nuisance_columns(self) -> ModelMatrix:
+        """The same, with a crowd of blocks absorbed."""
+        return ModelMatrix.of([np.empty((len(self), 0)), *self.nuisance.values()])
+
+    @cached_property
+    def nuisance_slices(self) -> dict[str, slice]:
+        """Where each stands in `all_columns`."""
+        ends = accumulate((part.shape[1] for part in self.nuisance.values()), initial=self.candidates.width)
+        return {name: slice(*own) for name, own in zip(self.nuisance, pairwise(ends), strict=True)}
+
+    @cached_property
+    def all_columns(self) -> ModelMatrix:
+        """`matrix` and then `nuisance_matrix`, with the largest crowd of labels or blocks absorbed."""
+        parts = self.candidates.parts(self.runs.points) if self.candidates.crowded else [self.matrix]
+        return ModelMatrix.of([*parts, self.nuisance_columns])
 
     @property
     def covariates(self) -> list[str]:
@@ -73,12 +93,15 @@ class Dataset:
         counts = np.bincount(setting)
         if len(counts) == len(self):
             return 0.0, 0
-        columns = np.column_stack([self.nuisance_matrix, self.results.low])
+        nuisance = self.nuisance_columns
+        columns = np.column_stack([nuisance.plain, self.results.low])
         columns -= columns[first[setting]]  # what is constant at each setting so becomes exactly 0
-        sums = np.add.reduceat(columns[np.argsort(setting, kind="stable")], counts.cumsum() - counts)
-        blocks, rest = np.hsplit(columns - (sums / counts[:, None])[setting], [-1])
-        span = Span(blocks)
-        return float(np.sum(span.remainder(rest) ** 2)), len(self) - len(counts) - span.rank
+        if nuisance.absorbed:
+            columns, rank = beyond_groups((setting, nuisance.absorbed.index), columns)
+        else:
+            columns, rank = columns - between_groups(columns, setting), len(counts)
+        span = Span(columns[:, :-1])
+        return float(np.sum(span.remainder(columns[:, -1]) ** 2)), len(self) - rank - span.rank
 
     @property
     def rough_results(self) -> Array:
@@ -105,10 +128,19 @@ class Dataset:
         """The columns behind `Fit.coefficients`: the intercept, these terms in this order, then the blocks."""
         return np.hstack([self.matrix[:, self.columns(terms)], *self.nuisance.values()])
 
+    def model_matrix(self, terms: Sequence[Term]) -> ModelMatrix:
+        """The same columns, of which a crowd takes no room."""
+        own = [slice(0, int(self.candidates.intercept)), *(self.candidates.slices[term] for term in terms)]
+        return self.all_columns.take([*own, *self.nuisance_slices.values()])
+
+    def residual_df(self, terms: Iterable[Term]) -> int:
+        """The runs less the columns of these terms, candidates or not, and of the intercept and the nuisance."""
+        return len(self) - self.candidates.with_terms(terms).width - self.nuisance_columns.width
+
     def estimable(self, first: Sequence[Term] = ()) -> tuple[Term, ...]:
         """The largest model that these runs can estimate: `first`, then the candidates in order."""
         model = self.candidates.with_terms(dict.fromkeys([*first, *self.candidates.terms]))
-        return estimable_terms(model, self.runs.points, self.nuisance_matrix)
+        return estimable_terms(model, self.runs.points, self.nuisance_columns)
 
     def estimable_of(self, terms: Iterable[Term]) -> tuple[Term, ...]:
         """These terms, candidates or not, less each that adds nothing to the blocks and the terms before it."""
@@ -116,7 +148,8 @@ class Dataset:
 
     def with_candidates(self, terms: Iterable[Term]) -> "Dataset":
         other = replace(self, candidates=self.candidates.with_terms(terms))
-        vars(other).update({name: vars(self)[name] for name in ("nuisance", "nuisance_matrix") if name in vars(self)})
+        shared = vars(self).keys() & {"nuisance", "nuisance_matrix", "nuisance_columns", "pure_error"}
+        vars(other).update({name: vars(self)[name] for name in shared})
         return other
 
     def take(self, rows: IntArray) -> "Dataset":

@@ -4,22 +4,25 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from studyspec.absorbing import ModelMatrix
 from studyspec.arrays import Array
 from studyspec.model import Model
 from studyspec.span import MANY, RANK_TOLERANCE, Span, directions, sound_root
 from studyspec.terms import Term
 
+Nuisance = Array | ModelMatrix | None
 
-def estimable_terms(model: Model, points: Array, nuisance: Array | None = None) -> tuple[Term, ...]:
+
+def estimable_terms(model: Model, points: Array, nuisance: Nuisance = None) -> tuple[Term, ...]:
     """The terms, taken in order, whose columns all add something to the nuisance columns and the terms before."""
-    matrix, fixed = model.matrix(points), _fixed_columns(model, len(points), nuisance)
-    every = np.hstack([fixed, matrix[:, int(model.intercept) :]])
-    if every.shape[1] >= MANY and sound_root(every) is not None:
+    every = ModelMatrix.of([*model.parts(points), *_given(nuisance)]).condensed()
+    if every.columns.shape[1] >= MANY and sound_root(every.columns) is not None:
         return tuple(model.slices)
-    span, rank, kept = Span(fixed), 0, []
+    matrix, fixed = np.hsplit(every.columns, [every.at(slice(0, model.width)).stop])
+    span, rank, kept = Span(np.hstack([matrix[:, : int(model.intercept)], fixed])), 0, []
     rest, room = span.beyond(matrix), len(points) - span.rank
-    basis = np.empty((len(points), min(room, model.width)), order="F")
-    for term, where in model.slices.items():
+    basis = np.empty((len(points), min(room, matrix.shape[1])), order="F")
+    for term, where in zip(model.slices, map(every.at, model.slices.values()), strict=True):
         width = where.stop - where.start
         if rank + width <= room:
             added = directions(rest[:, where], basis[:, :rank])
@@ -30,7 +33,7 @@ def estimable_terms(model: Model, points: Array, nuisance: Array | None = None) 
     return tuple(kept)
 
 
-def alias_chains(model: Model, points: Array, nuisance: Array | None = None) -> list[tuple[Term, ...]]:
+def alias_chains(model: Model, points: Array, nuisance: Nuisance = None) -> list[tuple[Term, ...]]:
     """Groups of terms that are one and the same effect in these runs, each group in the model's order.
 
     Terms with the same span take the same share of any vector, so a few fixed random vectors give each
@@ -48,7 +51,7 @@ def alias_chains(model: Model, points: Array, nuisance: Array | None = None) -> 
     return sorted(chains, key=lambda chain: order[chain[0]])
 
 
-def confounded_terms(model: Model, points: Array, nuisance: Array | None = None) -> list[Term]:
+def confounded_terms(model: Model, points: Array, nuisance: Nuisance = None) -> list[Term]:
     """The terms that are wholly lost to the mean and the nuisance columns."""
     prints = _fingerprints(model, points, nuisance)
     return [term for term in model.terms if term not in prints]
@@ -60,15 +63,14 @@ def chain_name(term: Term, chains: Iterable[Sequence[Term]]) -> str:
     return " or ".join([term.name, *(other.name for other in chain if other != term)])
 
 
-def _fixed_columns(model: Model, n_rows: int, nuisance: Array | None) -> Array:
-    mean = np.ones((n_rows, int(model.intercept)))
-    return mean if nuisance is None else np.hstack([mean, nuisance])
+def _given(nuisance: Nuisance) -> list[Array | ModelMatrix]:
+    return [] if nuisance is None else [nuisance]
 
 
-def _fingerprints(model: Model, points: Array, nuisance: Array | None) -> dict[Term, list[float]]:
+def _fingerprints(model: Model, points: Array, nuisance: Nuisance) -> dict[Term, list[float]]:
     """How much of each probe lies in each term's span. A term with no span of its own has none."""
-    fixed = _fixed_columns(model, len(points), nuisance)
-    span, probes = Span(fixed), np.random.default_rng(0).standard_normal((len(points), 3))
+    span = Span(ModelMatrix.of([np.ones((len(points), int(model.intercept))), *_given(nuisance)]))
+    probes = np.random.default_rng(0).standard_normal((len(points), 3))
     probes, prints = span.remainder(probes), {}
     narrow = model.with_terms(term for term, where in model.slices.items() if where.stop - where.start < MANY)
     rest = span.beyond(narrow.matrix(points))
@@ -76,8 +78,8 @@ def _fingerprints(model: Model, points: Array, nuisance: Array | None) -> dict[T
     single = (np.abs(probes.T @ rest) / np.maximum(lengths, RANK_TOLERANCE)).T.tolist()
     for term in model.terms:
         if (where := narrow.slices.get(term)) is None:
-            own = model.with_terms([term]).matrix(points)[:, int(model.intercept) :]
-            if (wider := Span(np.hstack([fixed, own]))).rank > span.rank:
+            wider = Span(ModelMatrix.of([*model.with_terms([term]).parts(points), *_given(nuisance)]))
+            if wider.rank > span.rank:
                 prints[term] = np.linalg.norm(probes - wider.remainder(probes), axis=0).tolist()
         elif where.stop - where.start == 1:
             if lengths[where.start] > RANK_TOLERANCE:

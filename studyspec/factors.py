@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self, cast
 import numpy as np
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
+from studyspec.absorbing import GroupColumns
 from studyspec.arrays import Array, BoolArray
 from studyspec.errors import DoeplanError, resolve
 from studyspec.schema import LARGEST_NUMBER, LONGEST_NAME, Name, Number, Positive, Spec, fault, one_of
@@ -218,7 +219,7 @@ class Factor(Spec):
     def code(self, values: Array) -> Array:
         """Model columns, a row for each value: −1 to 1 over the range, a proportion, or sum-to-zero contrasts."""
         if self.categorical:
-            return contrasts(len(self.levels))[values.astype(np.int64)]
+            return np.asarray(GroupColumns(values.astype(np.int64), len(self.levels)))
         centre, half = self.scaling
         return ((self.transformed(values) - centre) / half)[:, None]
 
@@ -263,7 +264,7 @@ class FixedPart(Spec):
 
 def contrasts(n_levels: int) -> Array:
     """Sum-to-zero coding: a row for each level, and the last level is minus the sum of the others."""
-    return np.vstack([np.eye(n_levels - 1), -np.ones(n_levels - 1)])
+    return np.asarray(GroupColumns(np.arange(n_levels), n_levels))
 
 
 def _decimals(value: float) -> int:

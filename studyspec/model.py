@@ -8,6 +8,7 @@ from math import prod
 
 import numpy as np
 
+from studyspec.absorbing import CROWD, GroupColumns, Part
 from studyspec.arrays import Array, IntArray
 from studyspec.errors import DoeplanError
 from studyspec.factors import Factor
@@ -71,11 +72,41 @@ class Model:
         order = max(map(len, self.terms), default=1)
         return np.array([each + (0,) * (order - len(each)) for each in products], dtype=np.int64).reshape(-1, order)
 
+    @cached_property
+    def crowded(self) -> list[str]:
+        """The factors with very many labels that have a main effect and no other term."""
+        wide = [name for name, factor in self.factors.items() if factor.width > CROWD]
+        return [name for name in wide if [term for term in self.terms if name in term] == [(name,)]]
+
     def matrix(self, points: Array) -> Array:
         """The coded columns at `points`, which are runs by factors in natural units."""
+        return self.products(self._coded(points), len(points))
+
+    def parts(self, points: Array) -> list[Part]:
+        """The same columns in parts, of which those of the `crowded` factors are not formed."""
+        settings = dict(zip(self.factors, points.T, strict=True))
+        crowds = {
+            name: GroupColumns(settings[name].astype(np.int64), self.factors[name].width + 1) for name in self.crowded
+        }
+        return self.parts_from(self._uncrowded._coded(points), crowds, len(points))
+
+    def parts_from(self, coded: Mapping[str, Array], crowds: Mapping[str, Part], n_rows: int) -> list[Part]:
+        """The same from each factor's own columns."""
+        rest, parts = self._uncrowded.products(coded, n_rows), list[Part]()
+        for name in sorted(self.crowded, key=lambda name: self.slices[Term.of(name)].start):
+            before, rest = np.hsplit(rest, [self.slices[Term.of(name)].start - sum(part.shape[1] for part in parts)])
+            parts += [before, crowds[name]]
+        return [*parts, rest]
+
+    @property
+    def _uncrowded(self) -> "Model":
+        return self.with_terms(term for term in self.terms if term[0] not in self.crowded) if self.crowded else self
+
+    def _coded(self, points: Array) -> dict[str, Array]:
         used = {name for term in self.terms for name in term}
-        factors = enumerate(self.factors.items())
-        return self.products({name: f.code(points[:, at]) for at, (name, f) in factors if name in used}, len(points))
+        return {
+            name: factor.code(points[:, at]) for at, (name, factor) in enumerate(self.factors.items()) if name in used
+        }
 
     def products(self, coded: Mapping[str, Array], n_rows: int) -> Array:
         """The matrix from each factor's own columns, in column-major order."""
@@ -84,14 +115,13 @@ class Model:
                 f"{self.width:,} coefficients in {n_rows:,} rows are over the limit of {MOST_CELLS:,} cells. "
                 "Use a smaller model, such as main, or fewer levels."
             )
-        atoms, columns = np.empty((self.first_atom[-1], n_rows)), np.empty((self.width, n_rows))
-        atoms[0] = 1
-        for at, name in enumerate(self.factors):
-            if name in coded:
-                atoms[self.first_atom[at] : self.first_atom[at + 1]] = coded[name].T
+        given = [self.first_atom[at : at + 2] for at, name in enumerate(self.factors) if name in coded]
+        atoms = np.vstack([np.ones(n_rows), *(coded[name].T for name in self.factors if name in coded)])
+        places = np.searchsorted([0, *(atom for ends in given for atom in range(*ends))], self.atoms)
+        columns = np.empty((self.width, n_rows))
         count = CACHED_CELLS // max(n_rows, 1) + 1
         for start in range(0, self.width, count):
-            part, (first, *others) = columns[start : start + count], self.atoms[start : start + count].T
+            part, (first, *others) = columns[start : start + count], places[start : start + count].T
             atoms.take(first, axis=0, out=part, mode="clip")
             for atom in filter(np.ndarray.any, others):
                 part *= atoms[atom]

@@ -7,9 +7,9 @@ from typing import Any, overload
 
 import numpy as np
 
+from studyspec.absorbing import Part, group_columns
 from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.choices import DesignType
-from studyspec.factors import contrasts
 from studyspec.model import Model
 from studyspec.study import Study
 from studyspec.wording import plain
@@ -42,8 +42,8 @@ class Grouping:
         places = (divmod(pair, len(other.labels)) for pair in pairs.tolist())
         return Grouping(index.astype(np.int64), tuple(f"{self.labels[a]}*{other.labels[b]}" for a, b in places))
 
-    def contrasts(self) -> Array:
-        return contrasts(len(self.labels))[self.index]
+    def contrasts(self) -> Part:
+        return group_columns(self.index, len(self.labels))
 
     def shown(self) -> list[str | int]:
         labels = [int(label) if label.isdecimal() and str(int(label)) == label else label for label in self.labels]
@@ -201,7 +201,7 @@ class Runs:
         blocks = {name: grouping for name, grouping in self.blocks.items() if name not in fixed}
         return blocks | ({} if self.whole_plot is None else {"whole_plot": self.whole_plot}) | dict(self.random)
 
-    def nuisance(self) -> dict[str, Array]:
+    def nuisance(self) -> dict[str, Part]:
         """Sum-to-zero columns of what is always in the model: each fixed blocking, the position, and the covariates.
 
         A covariate counts once every run has it.

@@ -4,9 +4,10 @@ from typing import cast
 
 import numpy as np
 
+from studyspec.absorbing import RANK_TOLERANCE as RANK_TOLERANCE
+from studyspec.absorbing import ModelMatrix
 from studyspec.arrays import Array
 
-RANK_TOLERANCE = 1e-9  # a column that keeps less of its length than this is a combination of the others
 LEAST_CONDITION = 1e-3  # cross-products square the condition number: this keeps ten digits
 MANY = 32  # columns, from which on cross-products beat an orthogonal factorization
 SPARSE_WIDTH, SPARSE_SHARE = 300, 0.05  # from so many columns with so few entries, sparse products are the quicker
@@ -20,14 +21,18 @@ class Span:
         rank: How many of the columns are independent.
     """
 
-    def __init__(self, columns: Array) -> None:
+    def __init__(self, columns: Array | ModelMatrix) -> None:
+        self._absorbed = columns.absorbed if isinstance(columns, ModelMatrix) else None
+        columns = columns.within if isinstance(columns, ModelMatrix) else columns
         self._root: Array | None = None
         if columns.shape[1] < MANY or not self._factor(columns):
             self._root, self._basis = None, new_directions(columns, columns[:, :0])
-        self.rank = int(self._basis.shape[1])
+        self.rank = int(self._basis.shape[1]) + (self._absorbed.shape[1] if self._absorbed else 0)
 
     def remainder(self, columns: Array) -> Array:
         """What is left of these columns, or of one vector, outside the span."""
+        if self._absorbed:
+            columns = self._absorbed.remainder(columns)
         for _ in range(2):  # the second pass removes the first one's rounding error
             shares = self._basis.T @ columns
             if self._root is not None:

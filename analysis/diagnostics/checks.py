@@ -168,7 +168,7 @@ class Checks:
         """A wild result can keep real effects out of the model, and then hide among them. So where the complete fit
         shows none, it is sought under all the candidates, if they leave enough runs to judge it by."""
         of = self.of
-        spare = len(of.data) - of.data.candidates.width - of.data.nuisance_matrix.shape[1]
+        spare = of.data.residual_df(of.data.candidates.terms)
         if spare < SPARE_RUNS or not isinstance(of.fitter, LeastSquares) or self._far_out(self.complete_fit):
             return self.complete_fit
         if set(self.complete_fit.model.terms) >= {*of.data.candidates.terms, *of.evidence.hypotheses.curvature}:
@@ -243,7 +243,7 @@ class Checks:
             float(fit.coefficients[-1]),
             self.of.wide_fitter.calibrated_tests(fit.model.terms)[RUN_ORDER].p_value,
         )
-        noise = math.sqrt(fit.covariance[-1, -1] * float(data.run_order @ data.run_order))
+        noise = math.sqrt(fit.covariance.diagonal()[-1] * float(data.run_order @ data.run_order))
         return residuals.Drift(
             change=shift / (fit.distribution.parameters.get("sigma") or noise or math.nan), shift=shift, p_value=p_value
         )

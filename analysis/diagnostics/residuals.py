@@ -7,9 +7,10 @@ import numpy as np
 from scipy import special
 
 from analysis.dataset import Dataset
+from analysis.fitting.covariance import completed
 from analysis.fitting.fit import Fit
 from analysis.fitting.tails import t_tail
-from studyspec.span import Span
+from studyspec.span import Span, cross_products
 
 POWERS = np.linspace(-3, 3, 121)
 
@@ -68,14 +69,15 @@ def variance_inflation(data: Dataset, fit: Fit) -> dict[str, float]:
     """By coded column. A mixture has none, since its components are bound together by their sum."""
     if not fit.model.intercept or not fit.model.terms:
         return {}
-    columns = data.design(fit.model.terms)[:, 1:]
-    columns = columns - columns.mean(axis=0)
-    products = columns.T @ columns
-    lengths = np.sqrt(np.maximum(products.diagonal(), 1e-300))
-    try:
-        factors = np.linalg.inv(products / lengths / lengths[:, None]).diagonal()
-    except np.linalg.LinAlgError:
-        return {}
+    matrix = data.model_matrix(fit.model.terms)
+    within, squares = matrix.within, matrix.plain.var(axis=0) * len(data)
+    lengths = np.maximum(np.linalg.norm(within, axis=0), 1e-150)
+    ridge = 1e-14 * np.eye(len(lengths))  # blockings may repeat each other
+    inverse = np.linalg.inv(cross_products(within / lengths) + ridge) / lengths / lengths[:, None]
+    if matrix.absorbed:
+        sizes, last = matrix.absorbed.sizes[:-1], matrix.absorbed.sizes[-1]
+        squares = np.insert(squares, matrix.start, sizes + last - (sizes - last) ** 2 / len(data))
+    factors = (completed(matrix, inverse, 1.0).diagonal() * squares)[1:]
     return {
         name: vif for name, vif in zip(fit.model.column_names[1:], factors.tolist(), strict=False) if 0 < vif < 1e12
     }
@@ -83,7 +85,7 @@ def variance_inflation(data: Dataset, fit: Fit) -> dict[str, float]:
 
 def drift(data: Dataset, fit: Fit) -> Drift | None:
     """Tests a straight line over the run numbers as one more term. Exact for least squares."""
-    span = Span(data.design(fit.model.terms))
+    span = Span(data.model_matrix(fit.model.terms))
     order, df = data.runs.number.astype(float), len(data) - span.rank - 1
     trend = span.remainder(order)
     errors = np.nan_to_num(fit.residuals * np.sqrt(np.maximum(1 - fit.leverage, 0)))
@@ -101,7 +103,7 @@ def box_cox(data: Dataset, fit: Fit) -> BoxCox | None:
     values = data.results.low
     if values.min() <= 0 or not 1.5 < values.max() / values.min() < 1e30 or not fit.score.rss or fit.df < 4:
         return None
-    span = Span(data.design(fit.model.terms))
+    span = Span(data.model_matrix(fit.model.terms))
     scaled = special.boxcox((values / np.exp(np.log(values).mean()))[:, None], POWERS)
     rss = np.maximum((span.remainder(scaled) ** 2).sum(axis=0), 1e-300)
     ratios = (rss / rss.min() - 1) * (fit.df - 1)  # F for the power as one more parameter

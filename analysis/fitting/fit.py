@@ -8,7 +8,9 @@ from typing import Any, Literal, Protocol, cast, runtime_checkable
 import numpy as np
 
 from analysis.dataset import Dataset
+from analysis.fitting.covariance import Covariance, variances
 from analysis.fitting.interval import IntervalForm
+from studyspec.absorbing import dense
 from studyspec.arrays import Array
 from studyspec.model import Model
 from studyspec.notices import Text
@@ -131,7 +133,7 @@ class VarianceError:
 
     def through(self, weights: Array) -> "VarianceError":
         """For new coefficients, which are these rows of weights on the first ones."""
-        own = slice(weights.shape[1])
+        own, weights = slice(weights.shape[1]), dense(weights)
         return replace(self, slopes=weights @ self.slopes[:, own, own] @ weights.T)
 
 
@@ -143,7 +145,7 @@ class Fit:
     distribution: Distribution
     score: Score
     coefficients: Array
-    covariance: Array  # NaN where there is no estimate of the noise
+    covariance: Covariance  # NaN where there is no estimate of the noise
     df: float  # of the error, infinite where the family fixes it; with random terms, the mean's: see `df_of`
     eta: Array  # the linear predictor of each row, blocks included
     residuals: Array  # standard normal if the model holds: studentized, or randomized quantile residuals
@@ -160,9 +162,9 @@ class Fit:
         With `future`, they are those of a new run at that row, in groups of its own.
         """
         if (error := self.variance_error) is None:
-            return np.full(len(weights), float(self.df))
-        own = slice(weights.shape[1])
-        variance = ((weights @ self.covariance[own, own]) * weights).sum(axis=1)
+            return np.full(weights.shape[0], float(self.df))
+        own, weights = slice(weights.shape[1]), dense(weights)
+        variance = variances(self.covariance, weights)
         slopes = ((weights @ error.slopes[:, own, own]) * weights).sum(axis=2)
         if future:
             variance, slopes = variance + sum(self.variance_components.values()), slopes + error.future_slopes[:, None]

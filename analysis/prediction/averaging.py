@@ -14,6 +14,7 @@ import numpy as np
 
 from analysis.candidates import blending_terms
 from analysis.dataset import Dataset
+from analysis.fitting.covariance import Covariance, completed, variances
 from analysis.fitting.families.logs import Exponentiated
 from analysis.fitting.fit import Capabilities, Distribution, Fit, plain_fitter
 from analysis.fitting.linear.factorization import pseudo_inverse
@@ -21,9 +22,10 @@ from analysis.fitting.mixed.components import RESIDUAL
 from analysis.fitting.mixed.fitter import MixedFitter
 from analysis.fitting.mixed.groups import Conditional, Groups, random_terms
 from analysis.fitting.normal import Normal
-from analysis.prediction.basis import MOST_COLUMNS, Basis, orthonormal_contrasts
+from analysis.prediction.basis import Basis, orthonormal_contrasts
 from analysis.prediction.posterior import KEPT_ROUNDS, Regression, posterior
 from analysis.response import ResponseAnalysis
+from studyspec.absorbing import ModelMatrix, with_last
 from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.model import Model
 from studyspec.span import for_products
@@ -57,7 +59,8 @@ def averaged_fit(response: ResponseAnalysis, *, exploring: bool = False) -> Fit:
     data, effects, fitter = response.data, response.fit, plain_fitter(response.fitter)
     clear = {*response.verdict.clear, *(alias for term, alias in response.clear_aliases if len(alias) <= len(term))}
     found = [*(blending := blending_terms(data.runs)), *response.terms, *clear]
-    crowded = _crowded(data, [*found, *data.candidates.terms])
+    # With so many labels their variance is known, and need not be sampled.
+    crowded = list(map(Term.of, data.candidates.with_terms(dict.fromkeys([*found, *data.candidates.terms])).crowded))
     points = data.runs.points * [Term.of(name) not in crowded for name in data.candidates.factors]
     basis = Basis.of(
         data.candidates.with_terms(term for term in data.candidates.terms if term not in crowded),
@@ -104,13 +107,6 @@ def averaged_fit(response: ResponseAnalysis, *, exploring: bool = False) -> Fit:
             replace(fit, variance_components=average.groups | {"block": average.new_block}), surface, effects.df
         )
     return fit
-
-
-def _crowded(data: Dataset, terms: list[Term]) -> list[Term]:
-    """The main effects with so many labels that their variance is known, and need not be sampled."""
-    in_products = {name for term in terms if len(term) > 1 for name in term}
-    wide = (Term.of(name) for name, factor in data.candidates.factors.items() if factor.width > MOST_COLUMNS)
-    return [term for term in wide if term in terms and term[0] not in in_products]
 
 
 def _first_eta(response: ResponseAnalysis, terms: list[Term]) -> Array:
@@ -162,7 +158,7 @@ def _random_terms(response: ResponseAnalysis, scaled: bool) -> dict[str, _Random
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _Average:
     coefficients: Array  # the model's, then the blocks'
-    covariance: Array
+    covariance: Covariance
     eta: Array
     shifts: Array  # what the likeliest effects of its groups add to each row
     absorbed: float  # the df that those take, where they are too many to be counted in `df`
@@ -189,21 +185,27 @@ class _Surface:
         return Groups([term.index for term in self.random.values()])
 
     @cached_property
-    def design(self) -> Array:
-        return np.hstack([self.model.matrix(self.data.runs.points), *self.data.nuisance.values()])
+    def design(self) -> ModelMatrix:
+        """Nothing is absorbed under random terms. Directions among the coefficients are those of its plain columns."""
+        parts = [*self.model.parts(self.data.runs.points), *self.data.nuisance.values()]
+        return ModelMatrix(np.hstack(parts)) if self.random else ModelMatrix.of(parts)
 
     @cached_property
-    def nuisance(self) -> dict[str, Array]:
-        """For each blocking, drift and the like, the columns of the identity that pick its coefficients."""
-        widths = [columns.shape[1] for columns in self.data.nuisance.values()]
-        _, *picks = np.hsplit(np.eye(self.design.shape[1]), self.model.width + np.cumsum([0, *widths])[:-1])
-        return dict(zip(self.data.nuisance, picks, strict=True))
+    def nuisance(self) -> dict[str, slice]:
+        """For each blocking, drift and the like, where its coefficients stand."""
+        return self.data.with_candidates(self.model.terms).nuisance_slices
+
+    def _picks(self, where: slice) -> Array:
+        """The columns of the identity that pick these coefficients."""
+        own = self.design.plain_at(where)
+        return np.eye(self.design.plain.shape[1], own.stop - own.start, -own.start)
 
     @cached_property
     def blockings(self) -> dict[str, Array]:
         """Those whose shifts are drawn from a distribution, so that small blocks, even of one run, still inform."""
-        few = {name: own for name, own in self.nuisance.items() if own.shape[1] < MOST_GROUPS}
-        return {name: own @ orthonormal_contrasts(own.shape[1] + 1) for name, own in few.items() if name in self.blocks}
+        few = [name for name in self.blocks if self.data.nuisance[name].shape[1] < MOST_GROUPS]
+        picks = {name: self._picks(self.nuisance[name]) for name in few}
+        return {name: own @ orthonormal_contrasts(own.shape[1] + 1) for name, own in picks.items()}
 
     @property
     def blocks(self) -> list[str]:
@@ -213,46 +215,57 @@ class _Surface:
     def flat(self) -> Array:
         """The directions in which the coefficients have a flat prior: the constant, then the other nuisance terms.
 
-        The crowded factors come last, and take their prior from `_prior_rows`.
+        The crowded factors come last, and take their prior from `_penalized`.
         """
-        model, constant = self.basis.model, np.zeros(self.design.shape[1])
+        model, constant = self.basis.model, np.zeros(self.design.plain.shape[1])
         # A mixture's constant is the sum of its components.
         constant[[0] if model.intercept else [model.slices[term].start for term in blending_terms(self.data.runs)]] = 1
-        others = (own for name, own in self.nuisance.items() if name not in self.blockings)
-        return np.column_stack([constant, *others, np.eye(len(constant))[:, model.width : self.model.width]])
+        others = (self._picks(own) for name, own in self.nuisance.items() if name not in self.blockings)
+        return np.column_stack([constant, *others, self._picks(slice(model.width, self.model.width))])
 
-    def _prior_rows(self, table: Array, weights: Array) -> Array:
-        """Rows of no result that draw each crowded factor's labels together, by the variance that its means show."""
-        rows, end = [], self.flat.shape[1]
-        start = end - (self.model.width - self.basis.model.width)
-        others = np.delete(table[:, :-1], slice(start, end), axis=1) * np.sqrt(weights)[:, None]
-        rest = table[:, -1] - others @ np.linalg.lstsq(others, table[:, -1] * np.sqrt(weights))[0] / np.sqrt(weights)
+    def _penalized(self, table: Array, weights: Array) -> tuple[ModelMatrix, Array]:
+        """The weighted design, and rows of no result that draw each crowded factor's labels together, by the variance
+        that its means show. For the absorbed factor, a ridge in the design does that."""
+        design, slices = self.design, self.model.slices
+        absorbed, rows = design.absorbed and replace(design.absorbed, weights=weights), [table[:0]]
+        if self.crowded:
+            start = self.flat.shape[1] - self._picks(slice(self.basis.model.width, self.model.width)).shape[1]
+            others, roots = np.delete(table, slice(start, self.flat.shape[1]), axis=1), np.sqrt(weights)[:, None]
+            others = absorbed.remainder(others) if absorbed and design.start >= self.model.width else others
+            others, rest = np.hsplit(others, [-1])
+            rest = (rest - others @ np.linalg.lstsq(others * roots, rest * roots)[0])[:, 0]
         for term in self.crowded:
             label = self.data.runs.settings(term[0]).astype(np.int64)
             sizes = np.bincount(label, weights)
             means, width = np.bincount(label, weights * rest) / sizes, len(sizes) - 1
             noise = float(weights @ (rest - means[label]) ** 2) / max(len(label) - len(sizes), 1)
-            ratio = (float(sizes @ means**2) / max(noise, 1e-300) - width) / sizes.sum()
+            ratio = float(np.clip((float(sizes @ means**2) / max(noise, 1e-300) - width) / sizes.sum(), 1e-3, 1e12))
+            if absorbed and slices[term] == design.where:
+                absorbed = replace(absorbed, ridge=1 / ratio)
+                continue
             own = np.zeros((width, table.shape[1]))
             root = np.linalg.cholesky(np.eye(width) + 1).T  # the last label's effect is minus the sum of the others
-            own[:, start : (start := start + width)] = root / math.sqrt(np.clip(ratio, 1e-3, 1e12))
+            own[:, start : (start := start + width)] = root / math.sqrt(ratio)
             rows.append(own)
-        return np.vstack(rows)
+        return replace(design, absorbed=absorbed), np.vstack(rows)
 
     def average(
         self, values: Array, weights: Array, noise: float, least: float = 0.0, rounds: int = KEPT_ROUNDS
     ) -> _Average | None:
         """None if nothing is left to explain. `noise` is a first guess, and `least` its lower bound."""
-        conversion = np.pad(self.basis.conversion, [(0, self.design.shape[1] - self.basis.model.width), (0, 0)])
+        plain = self.design.plain
+        conversion = np.pad(self.basis.conversion, [(0, plain.shape[1] - self.basis.model.width), (0, 0)])
         conversion = np.hstack([conversion, *self.blockings.values()])
         sampled = {name: term for name, term in self.random.items() if term.index.max() < MOST_GROUPS}
         indicators = [np.eye(term.index.max() + 1)[term.index] for term in sampled.values()]
         level, unit = values.mean(), weights.mean()
         flat = for_products(self.flat)
-        table = np.column_stack(
-            [for_products(self.design) @ self.flat, self.design @ conversion, *indicators, values - level]
-        )
-        prior = self._prior_rows(table, weights / unit) if self.crowded else table[:0]
+        table = np.column_stack([for_products(plain) @ self.flat, plain @ conversion, *indicators, values - level])
+        design, prior = self._penalized(table, weights / unit)
+        rows = len(table) + len(prior)
+        if crowd := design.absorbed:
+            prior = np.vstack([prior, -math.sqrt(crowd.ridge) * with_last(crowd.coefficients(table))])
+            table, rows = crowd.remainder(table), rows - (0 if crowd.ridge else crowd.shape[1])
         absorbed = [term for name, term in self.random.items() if name not in sampled]
         if absorbed:
             many, ratios = Groups([term.index for term in absorbed]), np.array([[term.ratio for term in absorbed]])
@@ -262,7 +275,7 @@ class _Surface:
 
         fixed, table = np.hsplit(np.vstack([table, prior]), [self.flat.shape[1]])
         inverse = pseudo_inverse(fixed)  # blockings may repeat each other
-        regressions, rows = inverse @ table, len(table) - round(float(np.einsum("ij,ji", inverse, fixed)))
+        regressions, rows = inverse @ table, rows - round(float(np.einsum("ij,ji", inverse, fixed)))
         table = _reduced(table - fixed @ regressions, rows)
         scale = max(float(np.square(table[:, -1]).sum()) / max(rows, 1), least / unit)
         if not rows or scale <= 1e-24 * level**2:
@@ -280,19 +293,17 @@ class _Surface:
         unseen = table.shape[1] - 1 - conversion.shape[1]  # the random terms' own effects
         loadings = np.pad(conversion, [(0, 0), (0, unseen)]) - self.flat @ regressions[:, :-1]
         coefficients = loadings @ found.mean * math.sqrt(scale) + self.flat @ regressions[:, -1]
-        coefficients += level * self.flat[:, 0]
+        coefficients = design.completed(coefficients + level * self.flat[:, 0], values)
         own = found.noise * (flat @ (flat @ (inverse @ inverse.T)).T)
-        covariance = scale * (loadings @ found.covariance @ loadings.T + own)
-        variances = iter((found.groups * scale).tolist())
-        between = {name: next(variances) for name in self.blockings}
+        covariance = completed(design, scale * (loadings @ found.covariance @ loadings.T + own), scale * found.noise)
+        sizes = iter((found.groups * scale).tolist())
+        between = {name: next(sizes) for name in self.blockings}
         between |= {
             name: _between(self.nuisance[name], coefficients, covariance) for name in self.blocks if name not in between
         }
         noise = found.noise * scale * unit
-        groups = {
-            name: next(variances) if name in sampled else term.ratio * noise for name, term in self.random.items()
-        }
-        eta, shifts = self.design @ coefficients, np.zeros(len(values))
+        groups = {name: next(sizes) if name in sampled else term.ratio * noise for name, term in self.random.items()}
+        eta, shifts = design @ coefficients, np.zeros(len(values))
         if groups:
             given = Conditional(self.groups, weights[None] / noise, np.array([list(groups.values())]))
             shifts = given.of((weights / noise * (values - eta))[None])[0]
@@ -304,15 +315,16 @@ class _Surface:
             absorbed=float(Conditional(many, weights[None], ratios).diagonal[0] @ weights) if absorbed else 0.0,
             noise=noise,
             groups=groups,
-            new_block=sum(size * (1 + 1 / (self.nuisance[name].shape[1] + 1)) for name, size in between.items()),
+            new_block=sum(size * (1 + 1 / (self.data.nuisance[name].shape[1] + 1)) for name, size in between.items()),
             df=found.df,
         )
 
 
-def _between(pick: Array, coefficients: Array, covariance: Array) -> float:
+def _between(where: slice, coefficients: Array, covariance: Covariance) -> float:
     """The variance of many blocks' shifts, less what their errors explain."""
-    shifts, errors = coefficients @ pick, covariance[np.ix_(*[pick.argmax(axis=0)] * 2)]
-    return max(float(shifts @ shifts + shifts.sum() ** 2 - errors.trace() - errors.sum()) / len(shifts), 0.0)
+    shifts, errors = with_last(coefficients[where]), covariance[where, where]
+    explained = errors.diagonal().sum() + variances(errors, np.ones((1, len(shifts) - 1)))[0]
+    return max(float(shifts @ shifts - explained) / (len(shifts) - 1), 0.0)
 
 
 def _reduced(table: Array, rank: int) -> Array:

@@ -7,7 +7,7 @@ page or a spreadsheet can evaluate.
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import compress, product
 from math import prod
 
 import numpy as np
@@ -154,8 +154,9 @@ class Basis:
                     index[name][where.start - start : where.stop - start] += own
         conversion = np.ones((self.model.width - start,) * 2)
         for name, axis in self.axes.items():
-            own = index[name].clip(max=len(axis.polynomials) - 1)
-            conversion *= axis.polynomials[own][:, own]
+            if name not in labelled or index[name].any():
+                own = index[name].clip(max=len(axis.polynomials) - 1)
+                conversion *= axis.polynomials[own][:, own]
         return np.vstack([np.zeros((start, len(conversion))), conversion])
 
     def square(self, coefficients: Array) -> Array:
@@ -172,7 +173,8 @@ class Basis:
     def _projection(self) -> tuple[Array, Array]:
         count = 200 + 2 * min(self.model.width, MOST_COLUMNS)
         unit = np.random.default_rng(0).random((len(self.axes), count))
-        coded = {name: axis.coded_at(own) for (name, axis), own in zip(self.axes.items(), unit, strict=True)}
+        axes = compress(zip(self.axes.items(), unit, strict=True), self.powers.sum(axis=0))
+        coded = {name: axis.coded_at(own) for (name, axis), own in axes}
         sample = self.model.products(coded, count) @ self.conversion
         sample -= sample.mean(axis=0)
         ridge = np.diag(0.03 * count / self.widths.repeat(self.widths))

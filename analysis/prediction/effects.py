@@ -9,6 +9,7 @@ import numpy as np
 from analysis.candidates import blending_terms, unvaried
 from analysis.dataset import Dataset
 from analysis.diagnostics.checks import ALARM
+from analysis.fitting.covariance import through
 from analysis.fitting.fit import Fit
 from analysis.fitting.linear.factorization import pseudo_inverse
 from analysis.prediction.averaging import averaged_fit
@@ -17,8 +18,10 @@ from analysis.prediction.profile import Profile
 from analysis.response import ResponseAnalysis
 from analysis.significance.anova import LackOfFit, f_test
 from analysis.significance.coefficients import contrasts, model_rows
+from studyspec.absorbing import ModelMatrix, dense, placed, side_by_side
 from studyspec.arrays import Array, BoolArray
-from studyspec.span import cross_products, for_products, root_of
+from studyspec.model import Model
+from studyspec.span import Span, cross_products, for_products, root_of
 from studyspec.terms import Term
 
 MOST_CONDITIONS = 256
@@ -122,24 +125,41 @@ def projected(data: Dataset, fit: Fit, terms: Sequence[Term], further: Sequence[
     terms join them as far as they can be estimated.
     """
 
-    def design(terms: Sequence[Term]) -> Array:
-        return np.hstack([fit.model.with_terms(terms).matrix(data.runs.points), *data.nuisance.values()])
+    def design(terms: Sequence[Term]) -> ModelMatrix:
+        return ModelMatrix.of([*fit.model.with_terms(terms).parts(data.runs.points), data.nuisance_columns])
 
     kept = list(data.estimable_of(terms))
     for term in [term for term in dict.fromkeys(terms) if term not in kept]:
-        if np.linalg.matrix_rank(design([*kept, term])) > np.linalg.matrix_rank(design(kept)):
+        if Span(design([*kept, term])).rank > Span(design(kept)).rank:
             kept.append(term)
     kept += [term for term in data.estimable_of([*kept, *further]) if term not in kept] if further else []
-    model, width, columns = fit.model.with_terms(kept), fit.model.width, design(kept)
-    weights = pseudo_inverse(columns)[: model.width] @ for_products(fit.model.matrix(data.runs.points))
-    error = fit.variance_error
+    model = fit.model.with_terms(kept)
+    weights, error = _following(fit.model, model, design(kept), data.runs.points), fit.variance_error
     return replace(
         fit,
         model=model,
-        coefficients=weights @ fit.coefficients[:width],
-        covariance=weights @ fit.covariance[:width, :width] @ weights.T,
+        coefficients=weights @ fit.coefficients[: fit.model.width],
+        covariance=through(fit.covariance, weights),
         variance_error=error and error.through(weights),
     )
+
+
+def _following(source: Model, model: Model, design: ModelMatrix, points: Array) -> Array:
+    """The weights on the source's coefficients that give those of a model of this design, by least squares."""
+    crowd = [term for term, where in model.slices.items() if where == design.where]
+    others = source.with_terms(term for term in source.terms if term not in crowd)
+    columns = side_by_side(others.parts(points))
+    weights = pseudo_inverse(design.within) @ (columns if others.crowded else for_products(columns))
+    if not crowd:
+        return weights[: model.width]
+    weights, own = design.completed(weights, dense(columns))[: model.width], np.arange(design.where.stop - design.start)
+    if crowd[0] not in source.slices:
+        return weights
+    at, itself = (
+        source.slices[crowd[0]].start,
+        placed(np.ones(len(own)), design.start + own, own, (model.width, len(own))),
+    )
+    return side_by_side([weights[:, :at], itself, weights[:, at:]])
 
 
 def changes(data: Dataset, fit: Fit, term: Term) -> list[Change]:
@@ -152,16 +172,17 @@ def changes(data: Dataset, fit: Fit, term: Term) -> list[Change]:
     own, conditions = _approached(data, name, others)
     grid = np.array([(setting, *condition) for condition in conditions for setting in own])
     rows = model_rows(data, fit.model, dict(zip([name, *others], grid.T, strict=True)), at_means=True)
-    rows = rows.reshape(len(conditions), len(own), -1)
-    known = _estimable(data, fit, rows).all(axis=0)
+    places = np.arange(len(grid)).reshape(len(conditions), len(own))
+    known = _estimable(data, fit, rows)[places].all(axis=0)
     if known.sum() < 2:
         return []
-    own, rows = own[known], rows[:, known]
-    eta = rows @ fit.coefficients[: fit.model.width]
-    gaps = eta[:, None, :] - eta[:, :, None]
-    pair = divmod(int((np.ptp(gaps, axis=0) if others else gaps[0]).argmax()), len(own))  # that shows it best
+    own, places = own[known], places[:, known]
+    eta = (rows @ fit.coefficients[: fit.model.width])[places]
+    pair = int(eta.argmin()), int(eta.argmax())  # that shows it best
+    if others:
+        pair = divmod(int(np.ptp(eta[:, None, :] - eta[:, :, None], axis=0).argmax()), len(own))
     start, end = sorted(pair) if pair[0] != pair[1] else (0, 1)
-    found = contrasts(fit, rows[:, end] - rows[:, start])
+    found = contrasts(fit, rows[places[:, end]] - rows[places[:, start]])
     means = fit.distribution.mean(eta.ravel()).reshape(eta.shape)
     return [
         Change(
@@ -216,14 +237,14 @@ def synergy(data: Dataset, fit: Fit, term: Term) -> float:
 def _ranked(data: Dataset, fit: Fit, terms: Sequence[Term]) -> list[Effect]:
     if not terms:
         return []
-    columns, slices, factors = fit.model.matrix(data.runs.points), fit.model.slices, fit.model.factors
+    columns, slices, factors = ModelMatrix.of(fit.model.parts(data.runs.points)), fit.model.slices, fit.model.factors
 
     def move(term: Term) -> float:
         if term not in slices:
             return 0.0
         if len(term) == 1 and (factors[term[0]].mixture or term * 3 in slices):
             return sum(abs(change.shift) for change in changes(data, fit, term))
-        return float(np.ptp(columns[:, slices[term]] @ fit.coefficients[slices[term]]))
+        return float(np.ptp(columns.take([slices[term]]) @ fit.coefficients[slices[term]]))
 
     def sized(term: Term) -> Effect:
         if len(term) > 1 and all(factors[name].mixture for name in term):
@@ -246,11 +267,11 @@ def _ranked(data: Dataset, fit: Fit, terms: Sequence[Term]) -> list[Effect]:
 
 def _estimable(data: Dataset, fit: Fit, rows: Array) -> BoolArray:
     """Whether each row of weights is a combination of the runs' own."""
-    products = cross_products(fit.model.matrix(data.runs.points))
-    if root_of(products) is not None:
-        return np.ones(rows.shape[:-1], dtype=bool)
+    matrix = ModelMatrix.of(fit.model.parts(data.runs.points))
+    if root_of(products := cross_products(matrix.within)) is not None:
+        return np.ones(rows.shape[0], dtype=bool)
     sizes, axes = np.linalg.eigh(products)
-    return np.asarray(np.abs(rows @ axes[:, sizes < 1e-14 * sizes[-1]]).sum(axis=-1) < 1e-5)
+    return np.asarray(np.abs(rows @ matrix.completed(axes[:, sizes < 1e-14 * sizes[-1]])).sum(axis=1) < 1e-5)
 
 
 def _approached(data: Dataset, name: str, others: Sequence[str]) -> tuple[Array, list[tuple[float, ...]]]:

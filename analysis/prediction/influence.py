@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from analysis.fitting.covariance import through, variances
 from analysis.prediction.prediction import TAILS, Predictor
 from analysis.prediction.profile import Profile, on_levels
+from studyspec.absorbing import CROWD
 from studyspec.arrays import Array
 
 LITTLE = 0.1  # of the range of the results, on the scale of the link: a smaller move does not matter
-SETTINGS, MOST_BASES = 5, 8
+SETTINGS, MOST_BASES, OUTERMOST = 5, 8, 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,16 +49,27 @@ def influences(
         settings = np.unique(runs[:, column]) if factor.categorical else _across(profile, column)
         points = np.repeat(bases[:, None], len(settings), axis=1)
         points[..., column] = settings
-        rows = predictor.rows(points.reshape(-1, runs.shape[1])).reshape(len(bases), len(settings), -1)
-        eta, covariance = rows @ predictor.coefficients, rows @ predictor.covariance @ rows.transpose(0, 2, 1)
+        rows = [_outermost(predictor, own, reach) for own in points]
+        eta = np.array([own @ predictor.coefficients for own in rows])
+        covariance = np.array([through(predictor.covariance, own) for own in rows])
+        middle = predictor.eta_at(points.reshape(-1, runs.shape[1])).mean()
         own = covariance.diagonal(axis1=1, axis2=2)
         errors = np.sqrt(np.maximum(own[:, None] + own[..., None] - 2 * covariance, 0))
         gaps = eta[:, None] - eta[..., None]
         shifts = np.array([gaps.max(axis=(1, 2)).mean(), (gaps + reach * errors).max(axis=(1, 2)).mean()])
-        best, most = np.abs(form.mean(eta.mean() + shifts / 2) - form.mean(eta.mean() - shifts / 2)).tolist()
+        best, most = np.abs(form.mean(middle + shifts / 2) - form.mean(middle - shifts / 2)).tolist()
         negligible = shifts[1] <= little if worthwhile is None else most <= worthwhile
         found[name] = Influence(best=best, most=most, negligible=bool(negligible))
     return found
+
+
+def _outermost(predictor: Predictor, points: Array, reach: float) -> Array:
+    """The model's rows at these points: of a crowd, only those with the highest and the lowest means and limits."""
+    rows = predictor.polynomial.weights(predictor.polynomial.coded(points))
+    if len(points) <= CROWD:
+        return rows
+    eta, margins = rows @ predictor.coefficients, reach * np.sqrt(variances(predictor.covariance, rows).clip(0))
+    return rows[np.argsort([eta, -eta, eta - margins, -eta - margins])[:, :OUTERMOST].ravel()]
 
 
 def _across(profile: Profile, column: int) -> Array:
@@ -70,5 +83,5 @@ def _little(profile: Profile, response: str, predictor: Predictor) -> float:
     if predictor.interval.link == "identity":
         known = np.concatenate([results.low, results.high])
         return LITTLE * float(np.ptp(known[np.isfinite(known)]))
-    etas = predictor.rows(profile.points_of(response)) @ predictor.coefficients
+    etas = predictor.eta_at(profile.points_of(response))
     return max(LITTLE * float(np.ptp(etas)), math.log1p(LITTLE))

@@ -92,12 +92,12 @@ def curvature(fitter: Fitter, squares: Sequence[Term], chosen: Sequence[Term]) -
     """Tests the one column that `squares` share: beside all candidates where that leaves an error to test against."""
     data, square = fitter.data, min(squares)
     terms = data.estimable_of([square, *(term for term in data.candidates.terms if len(term) < 3)])
-    if len(data) - data.design(terms).shape[1] < 2:
+    if data.residual_df(terms) < 2:
         terms = data.estimable_of([square, *chosen])
     if square not in terms or math.isnan((test := fitter.calibrated_tests(terms)[square.name]).p_value):
         return None
     fit = fitter.fit(terms)
     bend = fit.coefficients[fit.model.slices[square].start]
-    centre = np.mean(fit.eta - bend * data.matrix[:, data.candidates.slices[square].start])
+    centre = np.mean(fit.eta - bend * data.all_columns.take([data.candidates.slices[square]]).plain[:, 0])
     at_centre, at_corners = fit.distribution.mean(np.array([centre, centre + bend])).tolist()
     return Curvature(factors=tuple(term[0] for term in squares), centre=at_centre, corners=at_corners, test=test)

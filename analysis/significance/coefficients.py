@@ -9,8 +9,10 @@ import numpy as np
 from scipy import special
 
 from analysis.dataset import Dataset
+from analysis.fitting.covariance import Covariance, variances
 from analysis.fitting.fit import Fit
 from analysis.fitting.tails import t_tail
+from studyspec.absorbing import GroupColumns, Part, block_diagonal, dense, placed, side_by_side
 from studyspec.arrays import Array
 from studyspec.model import INTERCEPT, Model
 from studyspec.terms import Term
@@ -26,7 +28,7 @@ class Coefficient:
 
 def coded_coefficients(fit: Fit) -> dict[str, Coefficient]:
     """By the name of each model column."""
-    return _table(fit, _columns(fit.model), np.eye(fit.model.width))
+    return _table(fit, _columns(fit.model), block_diagonal([fit.model.width]))
 
 
 def natural_coefficients(fit: Fit) -> dict[str, Coefficient]:
@@ -41,13 +43,13 @@ def natural_coefficients(fit: Fit) -> dict[str, Coefficient]:
     columns = _columns(natural)
     extra = not model.intercept and () in lower
     columns = {INTERCEPT: Term()} | columns if extra else columns
-    change = np.zeros((len(columns), width))
-    change[0 : int(model.intercept), :1] = 1
+    entries = [(1.0, 0, 0)] * model.intercept
     for term, where in model.slices.items():
-        own = np.arange(where.stop - where.start)
         for part, weight in parts[term].items():
-            change[(natural.slices[part].start + extra if part else 0) + own, where.start + own] = weight
-    return _table(fit, columns, change)
+            shift = (natural.slices[part].start + extra if part else 0) - where.start
+            entries += [(weight, column + shift, column) for column in range(where.start, where.stop)]
+    weights, rows, places = np.reshape(entries, (-1, 3)).T
+    return _table(fit, columns, placed(weights, rows.astype(np.int64), places.astype(np.int64), (len(columns), width)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,27 +82,35 @@ def allowing_for_dispersion(fit: Fit, plain: Contrasts) -> Contrasts:
 
 def model_rows(data: Dataset, model: Model, settings: Mapping[str, Array], at_means: bool = False) -> Array:
     """Rows of the model matrix at these settings. Other labels are averaged, other numbers are at the middle of their
-    range or at their mean, and other components share the rest of the mixture in their average proportions."""
+    range or at their mean, and other components share the rest of the mixture in their average proportions.
+
+    They are sparse where the model has a crowded factor.
+    """
     n_rows = len(next(iter(settings.values())))
     used = {name for term in model.terms for name in term} | set(data.runs.study.components)
-    coded = {}
+    coded, crowds = {}, dict[str, Part]()
     for (name, factor), values in zip(model.factors.items(), data.runs.points.T, strict=True):
-        if name in settings:
+        if name in model.crowded:
+            averaged = placed(np.empty(0), np.arange(0), np.arange(0), (n_rows, factor.width))
+            crowds[name] = (
+                GroupColumns(settings[name].astype(np.int64), factor.width + 1) if name in settings else averaged
+            )
+        elif name in settings:
             coded[name] = factor.code(settings[name])
         elif name in used:
-            averaged = factor.mixture or (at_means and not factor.categorical)
-            coded[name] = np.full((n_rows, factor.width), factor.code(values).mean() if averaged else 0.0)
+            at_mean = factor.mixture or (at_means and not factor.categorical)
+            coded[name] = np.full((n_rows, factor.width), factor.code(values).mean() if at_mean else 0.0)
     if free := [name for name in data.runs.study.components if name not in settings]:
         rest = 1 - sum(coded[name] for name in data.runs.study.components if name in settings)
         total = np.maximum(sum(coded[name] for name in free), 1e-300)
         coded |= {name: coded[name] * rest / total for name in free}
-    return model.products(coded, n_rows)
+    return side_by_side(model.parts_from(coded, crowds, n_rows))
 
 
 def component_p_value(data: Dataset, fit: Fit, name: str) -> float:
     """Of a mixture component along Cox's direction, where the others make room in their average proportions."""
     shares = data.runs.settings(name)
-    low, high = model_rows(data, fit.model, {name: np.array([shares.min(), shares.max()])})
+    low, high = dense(model_rows(data, fit.model, {name: np.array([shares.min(), shares.max()])}))
     found = contrasts(fit, (high - low)[None])
     if abs(found.estimates[0]) <= 1e-9 * np.abs(fit.coefficients).max():
         return 1.0
@@ -108,16 +118,14 @@ def component_p_value(data: Dataset, fit: Fit, name: str) -> float:
 
 
 def _plain_contrasts(fit: Fit, weights: Array) -> Contrasts:
-    variances = np.einsum("ij,ij->i", weights @ _known_covariance(fit, weights.shape[1]), weights)
-    estimates = weights @ fit.coefficients[: weights.shape[1]]
-    return Contrasts(estimates=estimates, errors=np.sqrt(np.maximum(variances, 0)), df=fit.df_of(weights))
+    estimates, own = weights @ fit.coefficients[: weights.shape[1]], variances(_known_covariance(fit), weights)
+    return Contrasts(estimates=estimates, errors=np.sqrt(np.maximum(own, 0)), df=fit.df_of(weights))
 
 
-def _known_covariance(fit: Fit, width: int) -> Array:
-    covariance = fit.covariance[:width, :width].copy()
-    if fit.distribution.capabilities.predicts == "hazard" and fit.model.intercept:
-        covariance[0] = covariance[:, 0] = 0
-    return covariance
+def _known_covariance(fit: Fit) -> Covariance:
+    if fit.distribution.capabilities.predicts != "hazard" or not fit.model.intercept:
+        return fit.covariance
+    return np.pad(fit.covariance[1:, 1:], (1, 0))
 
 
 def _expand(term: Term, model: Model) -> dict[Term, float]:

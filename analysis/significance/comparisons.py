@@ -14,10 +14,12 @@ import numpy as np
 from scipy.special import stdtrit
 
 from analysis.dataset import Dataset
+from analysis.fitting.covariance import through
 from analysis.fitting.fit import Fit
 from analysis.significance.coefficients import Contrasts, allowing_for_dispersion, contrasts, model_rows
 from analysis.significance.scatter import Scatter
 from analysis.significance.studentized_range import range_quantile, range_tail
+from studyspec.absorbing import dense
 from studyspec.arrays import Array, IntArray
 from studyspec.equivalence import runs_to_settle
 from studyspec.multiplicity import LEVEL
@@ -140,9 +142,10 @@ class _Levels:
     def __init__(self, data: Dataset, fit: Fit, name: str, scatter: Scatter | None) -> None:
         self.fit, self.scatter, self.index = fit, scatter, data.runs.settings(name).astype(np.int64)
         self.rows = model_rows(data, fit.model, {name: fit.model.factors[name].grid()}, at_means=True)
-        self.covariance = self.rows @ fit.covariance[: fit.model.width, : fit.model.width] @ self.rows.T
+        self.size = self.rows.shape[0]
+        self.covariance = through(fit.covariance, self.rows)
         plain = contrasts(replace(fit, overdispersion=1), self.rows)  # the distribution's own limits allow for it
-        self.own = plain if scatter is None else scatter.contrasts(self.rows, np.arange(len(self.rows)))
+        self.own = plain if scatter is None else scatter.contrasts(dense(self.rows), np.arange(self.size))
         self.form = fit.distribution_at(self.rows).interval
         if scatter is not None:
             self.form = replace(self.form, df=self.own.df)
@@ -151,17 +154,19 @@ class _Levels:
 
     @property
     def mean_limits(self) -> tuple[Array, Array]:
-        every = np.arange(len(self.rows))
+        every = np.arange(self.size)
         return self._limits(every, stdtrit(np.broadcast_to(self.form.df, len(every)), 1 - LEVEL / 2))
 
     def differences(self, first: IntArray, second: IntArray) -> Contrasts:
         if self.scatter is not None:
-            return self.scatter.contrasts(self.rows, first, second)
-        variances = self.covariance[first, first] + self.covariance[second, second] - 2 * self.covariance[first, second]
+            return self.scatter.contrasts(dense(self.rows), first, second)
+        firsts, places = np.unique(first, return_inverse=True)
+        shared = (self.covariance @ np.equal.outer(np.arange(self.size), firsts).astype(float))[second, places]
+        own = self.covariance.diagonal()
         plain = Contrasts(
             estimates=self.own.estimates[first] - self.own.estimates[second],
-            errors=np.sqrt(np.maximum(variances, 0)),
-            df=self.fit.df_of(self.rows[first] - self.rows[second]),
+            errors=np.sqrt(np.maximum(own[first] + own[second] - 2 * shared, 0)),
+            df=self.fit.df_of(self.rows[first] - self.rows[second]) if self.fit.variance_error else self.own.df[first],
         )
         return allowing_for_dispersion(self.fit, plain)
 
@@ -186,7 +191,7 @@ class _Levels:
             passed, trials = (each[at] for each in self.counted)
             middle, reach = passed + t**2 / 2, t * np.sqrt(passed * (trials - passed) / trials + t**2 / 4)
             return np.maximum(middle - reach, 0) / (trials + t**2), (middle + reach) / (trials + t**2)
-        form = replace(self.form, df=np.broadcast_to(self.form.df, len(self.rows))[at])
+        form = replace(self.form, df=np.broadcast_to(self.form.df, self.size)[at])
         eta, errors = self.own.estimates[at], self.own.errors[at]
         return form.at_errors(-t, eta, errors), form.at_errors(t, eta, errors)
 

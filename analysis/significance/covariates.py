@@ -8,7 +8,8 @@ from analysis.dataset import Dataset
 from analysis.fitting.fit import Fit, TermTest
 from analysis.significance.anova import f_test
 from analysis.significance.coefficients import contrasts
-from studyspec.span import new_directions
+from studyspec.absorbing import ModelMatrix
+from studyspec.span import Span
 from studyspec.terms import Term
 
 FOLLOWS = 0.01  # the chance, over all factors, of calling a covariate tied to one that it has nothing to do with
@@ -58,12 +59,11 @@ def covariate_effects(data: Dataset, fit: Fit, tests: dict[str, TermTest]) -> di
 
 def _moves_with(data: Dataset, covariate: str) -> tuple[str, ...]:
     """By an F test of the covariate on each factor alone."""
-    values, factors, found = data.nuisance[covariate][:, 0], data.candidates.factors, []
-    constant = np.full((len(data), 1), len(data) ** -0.5)
+    values, factors, found = np.asarray(data.nuisance[covariate])[:, 0], data.candidates.factors, []
     for name in factors:
         if (where := data.candidates.slices.get(Term.of(name))) is not None:
-            basis = new_directions(data.matrix[:, where], constant)
-            explained, df = float(np.sum((values @ basis) ** 2)), basis.shape[1]
+            span = Span(ModelMatrix.of([np.ones((len(data), 1)), data.all_columns.take([where])]))
+            explained, df = float(np.sum((values - values.mean() - span.remainder(values)) ** 2)), span.rank - 1
             test = f_test(explained, df, max(len(data) - explained, 1e-12), len(data) - 1 - df)
             found += [name] * (test.p_value < FOLLOWS / len(factors))
     return tuple(found)

@@ -10,6 +10,7 @@ from analysis.aliasing import Aliasing, estimable_parts
 from analysis.candidates import blending_terms, process_terms
 from analysis.fitting.linear.factorization import Remainders, compress, pseudo_inverse
 from analysis.fitting.mixed.groups import random_terms
+from studyspec.absorbing import Condensed
 from studyspec.arrays import Array, IntArray
 from studyspec.multiplicity import WEIGHTS, log_shares
 from studyspec.span import Span, sound_root
@@ -95,11 +96,11 @@ class Hypotheses:
         """Whether the runs can estimate all of these terms together."""
         if self._root is not None:
             return len(set(terms)) == len(terms)
-        columns = [*range(self.data.candidates.width, self._columns.shape[1]), *self.data.columns(terms)]
+        columns = self._design(terms)
         if len(columns) > 1 and sound_root(self._columns[:, columns]) is not None:
             return True
         state = Remainders(self._columns[:, columns])
-        n_fixed, ranks = self.data.nuisance_matrix.shape[1] + self.data.candidates.intercept, [0]
+        n_fixed, ranks = len(self._design(())), [0]
         for column in range(len(columns)):
             state.take_out(column)
             ranks.append(state.rank)
@@ -143,23 +144,24 @@ class Hypotheses:
     def rivals(self, model: Sequence[Term], terms: Iterable[Term]) -> dict[Term, list[Term]]:
         """For each of the model's `terms`, those outside that most resemble it once the others are allowed for.
 
-        A three-factor interaction is no rival for a term of lower order.
+        A three-factor interaction is no rival for a term of lower order, nor is one label in a crowd.
         """
-        terms, outside = [term for term in terms if term not in self.fixed], self.beside(model)[0]
+        terms, crowded = [term for term in terms if term not in self.fixed], self.data.candidates.crowded
+        outside = [term for term in self.beside(model)[0] if term[0] not in crowded]
         if not terms or not outside:
             return {}
-        candidates = self.data.candidates
-        design = np.hstack([self._columns[:, self.data.columns(model)], self._columns[:, candidates.width :]])
-        parts = [self._columns[:, candidates.slices[term]] for term in outside]
+        places = np.array(self._design(model))
+        design, parts = self._columns[:, places], [self._columns[:, self._slices[term]] for term in outside]
         columns, owners = np.hstack(parts), np.repeat(np.arange(len(outside)), [part.shape[1] for part in parts])
         orders = np.array([len(term) for term in outside])[owners]
         # A row of the pseudo-inverse is what only that column of the model can explain.
         dual = pseudo_inverse(design)
         left = ((columns - design @ (dual @ columns)) ** 2).sum(axis=0)
         exact = np.isin(owners, owners[left <= 1e-14 * (columns**2).sum(axis=0)])
-        found, slices = {}, candidates.with_terms(model).slices
+        found = {}
         for term in terms:
-            shared = ((columns - Span(dual[slices[term]].T).remainder(columns)) ** 2).sum(axis=0)
+            own = (self._slices[term].start <= places) & (places < self._slices[term].stop)
+            shared = ((columns - Span(dual[own].T).remainder(columns)) ** 2).sum(axis=0)
             overlap = np.where(exact | (orders > max(len(term), 2)), 0, shared / np.maximum(shared + left, 1e-300))
             closest = [at for at in np.argsort(-overlap.round(9), kind="stable") if overlap[at] > LEAST_OVERLAP]
             if closest:
@@ -192,12 +194,27 @@ class Hypotheses:
     @cached_property
     def _columns(self) -> Array:
         """The candidates' columns and then the blocks', in few rows with the same cross-products."""
-        return compress(np.hstack([self.data.matrix, self.data.nuisance_matrix])) if self._root is None else self._root
+        return compress(self._condensed.columns) if self._root is None else self._root
 
     @cached_property
     def _root(self) -> Array | None:
         """Such rows, if all of those columns are plainly independent."""
-        return sound_root(np.hstack([self.data.matrix, self.data.nuisance_matrix]))
+        return sound_root(self._condensed.columns)
+
+    @cached_property
+    def _condensed(self) -> Condensed:
+        return self.data.all_columns.condensed()
+
+    @cached_property
+    def _slices(self) -> dict[Term, slice]:
+        return {term: self._condensed.at(where) for term, where in self.data.candidates.slices.items()}
+
+    def _design(self, terms: Iterable[Term]) -> list[int]:
+        """Where the blocks, the intercept and these terms stand in `_columns`."""
+        candidates, slices = self.data.candidates, self._slices
+        blocks = range(self._condensed.at(slice(0, candidates.width)).stop, self._columns.shape[1])
+        own = (column for term in terms for column in range(slices[term].start, slices[term].stop))
+        return [*blocks, *range(candidates.intercept), *own]
 
     def _places(self, terms: Iterable[Term]) -> list[int]:
         return [self._place[term] for term in terms if term in self._place]

@@ -357,8 +357,7 @@ class _Judge:
         return self._residual_df(terms)
 
     def _residual_df(self, terms: Terms) -> int:
-        data = self.fitter.data
-        return len(data) - len(data.columns(terms)) - int(data.nuisance_matrix.shape[1])
+        return self.fitter.data.residual_df(terms)
 
     def _whole(self, terms: Terms) -> bool:
         return len(self.fitter.data.columns(terms)) <= len(self.fitter.data) and self.hypotheses.estimable(terms)

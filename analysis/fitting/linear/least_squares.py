@@ -8,10 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from analysis.dataset import Dataset
+from analysis.fitting.covariance import completed
 from analysis.fitting.fit import Fit, Score, Scored, TermTest
 from analysis.fitting.linear.factorization import Remainders, Solution, compress, independent
 from analysis.fitting.normal import Normal
 from analysis.fitting.tails import log_f_tail
+from studyspec.absorbing import ModelMatrix
 from studyspec.arrays import Array, IntArray
 from studyspec.span import MANY, for_products
 from studyspec.terms import Term
@@ -21,7 +23,10 @@ TIE = 1e-9  # statistics this close differ only by rounding
 
 
 class LeastSquares:
-    """Keeps one factorization for models that grow and one for models that shrink, each updated from the last call."""
+    """Keeps one factorization for models that grow and one for models that shrink, each updated from the last call.
+
+    A crowd of blocks or labels has a few stand-ins among the columns, so a term may have more df than columns here.
+    """
 
     capabilities = Normal.capabilities
 
@@ -32,21 +37,27 @@ class LeastSquares:
         self._centre = float(self._response.mean()) if data.candidates.intercept else 0.0
         centred = self._response - self._centre
         self._nothing = max(float(1e-23 * centred @ centred + 1e-29 * self._response @ self._response), 1e-200)
-        self._columns = compress(np.hstack([data.matrix, *data.nuisance.values(), centred[:, None]]))
-        slices = data.candidates.slices
+        condensed = ModelMatrix.of([data.all_columns, centred[:, None]]).condensed()
+        self._columns, self._hidden = compress(condensed.columns), condensed.hidden
+        slices, absorbed = data.candidates.slices, data.all_columns.where
+        self._slices = {term: condensed.at(where) for term, where in slices.items()}
+        self._crowd = next((term for term, where in slices.items() if where == absorbed), None)
         self._place = {term: place for place, term in enumerate(slices)}
-        self._starts = np.array([where.start for where in slices.values()], dtype=np.int64)
-        self._widths = np.array([where.stop - where.start for where in slices.values()], dtype=np.int64)
-        self._all_single = bool((self._widths == 1).all())
+        self._starts = np.array([where.start for where in self._slices.values()], dtype=np.int64)
+        self._widths = np.array([where.stop - where.start for where in self._slices.values()], dtype=np.int64)
+        self._df = np.array([where.stop - where.start for where in slices.values()], dtype=np.int64)
+        self._all_single = bool((self._df == 1).all())
         self._intercept = [0] * data.candidates.intercept
-        self._blocks = list(range(data.candidates.width, self._columns.shape[1] - 1))
+        self._nuisance = {name: condensed.at(where) for name, where in data.nuisance_slices.items()}
+        self._crowd_name = next((name for name, where in data.nuisance_slices.items() if where == absorbed), None)
+        self._blocks = [column for where in self._nuisance.values() for column in range(where.start, where.stop)]
         self._grown: tuple[tuple[Term, ...], Remainders] | None = None
         self._shrunk: tuple[tuple[Term, ...], Solution] | None = None
         self._solved_at = np.zeros(len(slices), dtype=np.int64)  # each term's first column in that solution
 
     def score(self, terms: Sequence[Term]) -> Score:
         state = self._shrink_to(tuple(terms)) or self._remainders(terms)
-        return self.score_of(state.rss, state.rank)
+        return self.score_of(state.rss, self._rank(state, terms))
 
     def entry(self, terms: Sequence[Term], candidates: Sequence[Term]) -> Array:
         return log_f_tail(*self._entry_statistics(terms, self._places(candidates)))
@@ -60,7 +71,7 @@ class LeastSquares:
         products = rest.T @ rest
         gram, crosses = products[places[:, :, None], places[:, None]] + 1e-10 * np.eye(df.max()), products[places, -1]
         gains = (np.linalg.solve(gram, crosses[..., None])[..., 0] * crosses).sum(axis=1)
-        den_df = len(self.data) - state.rank - df
+        den_df = len(self.data) - self._rank(state, terms) - df
         return log_f_tail(gains / df * den_df / np.maximum(products[-1, -1] - gains, 1e-300), df, den_df)
 
     def strongest(self, terms: Sequence[Term], places: IntArray) -> tuple[int, float] | None:
@@ -75,9 +86,9 @@ class LeastSquares:
 
     def weakest(self, terms: Sequence[Term], places: IntArray) -> tuple[int, float] | None:
         """The same for removal. A saturated model has no p-values, and loses its least mean square."""
-        solution, df = self._solution(terms), self._widths[places]
-        squares = self._real(self._by_width(solution.losses, self._solved_at[places], df)) / df
-        den_df = len(self.data) - solution.rank
+        solution, df = self._solution(terms), self._df[places]
+        squares = self._real(self._by_width(solution.losses, self._solved_at, places)) / df
+        den_df = len(self.data) - self._rank(solution, terms)
         statistic = squares / self._mean_square(solution.rss, den_df)
         if den_df > 0 and not self._all_single:
             found = first_least(-log_f_tail(statistic, df, den_df), places)
@@ -96,13 +107,13 @@ class LeastSquares:
 
     def tests(self, terms: Sequence[Term]) -> dict[str, TermTest]:
         solution = self._solution(terms)
-        den_df = len(self.data) - solution.rank
+        den_df = len(self.data) - self._rank(solution, terms)
         return self._tests(terms, self._mean_square(solution.rss, den_df), den_df)
 
     def _tests(self, terms: Sequence[Term], noise: float, den_df: float) -> dict[str, TermTest]:
         solution, places = self._solution(terms), self._places(terms)
-        df = self._widths[places]
-        names, losses = [term.name for term in terms], self._by_width(solution.losses, self._solved_at[places], df)
+        df = self._df[places]
+        names, losses = [term.name for term in terms], self._by_width(solution.losses, self._solved_at, places)
         if blocks := self._block_losses(terms):
             names, (block_df, block_losses) = [*blocks, *names], zip(*blocks.values(), strict=True)
             df, losses = np.concatenate([block_df, df]), np.concatenate([block_losses, losses])
@@ -115,7 +126,7 @@ class LeastSquares:
 
     def calibrated_tests(self, terms: Sequence[Term]) -> dict[str, TermTest]:
         solution = self._solution(terms)
-        return self._tests(terms, *self._noise(solution.rss, len(self.data) - solution.rank))
+        return self._tests(terms, *self._noise(solution.rss, len(self.data) - self._rank(solution, terms)))
 
     def calibrated_log_p(self, terms: Sequence[Term], smaller: Sequence[Scored]) -> Array:
         top = self.score(terms)
@@ -139,12 +150,18 @@ class LeastSquares:
 
     def compressed(self, forced: Sequence[Term], free: Sequence[Term]) -> tuple[Array, Array, Array]:
         """`data.design(forced)`, the columns of `free` and the response, in few rows with the same cross-products."""
+        if self._hidden:
+            fixed, own = self.data.design(forced), self.data.columns(free)[len(self._intercept) :]
+            columns = compress(np.column_stack([fixed, self.data.matrix[:, own], self._response]))
+            return columns[:, : fixed.shape[1]], columns[:, fixed.shape[1] : -1], columns[:, -1]
         fixed = self._columns[:, [*self._intercept, *self._own_columns(forced), *self._blocks]]
         response = self._columns[:, -1] + self._centre * self._columns[:, 0]
         return fixed, self._columns[:, self._own_columns(free)], response
 
     def coefficients(self, terms: Sequence[Term]) -> Array:
         """Of the intercept and the terms alone, which is far quicker than a whole fit."""
+        if self._crowd in terms:
+            return self.fit(terms).coefficients[: len(self.data.columns(terms))]
         own = [*self._intercept, *self._own_columns(terms)]
         found = Solution(self._columns[:, [*own, *self._free_blocks]], self._columns[:, -1]).coefficients[: len(own)]
         found[: len(self._intercept)] += self._centre
@@ -155,32 +172,39 @@ class LeastSquares:
 
     def fit_at(self, terms: Sequence[Term], coefficients: Array | None) -> Fit:
         """The fit at these coded coefficients, or else at the least-squares ones."""
-        design, own = self.data.design(terms), self._own_columns(terms)
-        used = np.flatnonzero(np.isin([*self._intercept, *own, *self._blocks], [*self._fixed, *own]))
         if coefficients is None:
-            solution = Solution(self._columns[:, [*self._intercept, *own, *self._free_blocks]], self._columns[:, -1])
-            root, coefficients = np.zeros((solution.rank, design.shape[1])), np.zeros(design.shape[1])
-            root[:, used], coefficients[used] = solution.root, solution.coefficients
-            residuals = self._response - self._centre - design @ coefficients
+            matrix, own = self.data.model_matrix(terms), self._own_columns(terms)
+            design, solved = matrix.within, [*self._intercept, *own, *self._free_blocks]
+            solution = Solution(self._columns[:, solved], self._columns[:, -1])
+            plain = [column for column in (*self._intercept, *own, *self._blocks) if column not in self._stand_ins]
+            places = np.full(self._columns.shape[1], -1)  # a block that repeats the others gets 0
+            places[solved] = np.arange(len(solved))
+            root = np.pad(solution.root, [(0, 0), (0, 1)])[:, places[plain]]
+            coefficients = np.append(solution.coefficients, 0)[places[plain]]
+            centred = self._response - self._centre
+            residuals = centred - matrix @ matrix.completed(coefficients, centred)
             coefficients += root.T @ (root @ (residuals @ design))  # one round of refinement, for ill-scaled columns
+            coefficients = matrix.completed(coefficients, centred)
             coefficients[: len(self._intercept)] += self._centre
-            rss, rank = solution.rss, solution.rank
+            rss, rank = solution.rss, self._rank(solution, terms)
         else:  # a penalized model may have more columns than rows
+            matrix = ModelMatrix(design := self.data.design(terms))
             _, sizes, directions = np.linalg.svd(design, full_matrices=False)
             rank = int((sizes > 1e-9 * sizes[:1]).sum())
             root = directions[:rank] / sizes[:rank, None]
             rss = float(np.sum((self._response - design @ coefficients) ** 2))
-        eta, df = design @ coefficients, len(design) - rank
+        eta, df = matrix @ coefficients, len(design) - rank
         variance = math.nan if df <= 0 else rss / df if rss > self._nothing else 0.0
         whitened = for_products(design) @ root.T
-        leverage = np.minimum(np.einsum("ij,ij->i", whitened, whitened), 1.0)
+        leverage = np.einsum("ij,ij->i", whitened, whitened) + (matrix.absorbed.leverage if matrix.absorbed else 0)
+        leverage = np.minimum(leverage, 1.0)
         spread = np.sqrt(variance * (1 - leverage))
         return Fit(
             model=self.data.candidates.with_terms(terms),
             distribution=Normal(math.sqrt(variance), df),
             score=self.score_of(rss, rank),
             coefficients=coefficients,
-            covariance=variance * (root.T @ root),
+            covariance=completed(matrix, variance * (root.T @ root), variance),
             df=df,
             eta=eta,
             residuals=(self._response - eta) / np.where((leverage < 1 - 1e-9) & (spread > 0), spread, np.nan),
@@ -190,7 +214,17 @@ class LeastSquares:
     @cached_property
     def _fixed(self) -> list[int]:
         """The intercept and the block columns, less any that repeat the others, as nested blockings do."""
-        return self._independent([*self._intercept, *self._blocks])
+        crowd_first = sorted(self._blocks, key=lambda column: column not in self._stand_ins)
+        return self._independent([*self._intercept, *crowd_first])
+
+    @cached_property
+    def _stand_ins(self) -> range:
+        where = self.data.all_columns.where
+        return range(where.start, where.stop - self._hidden)
+
+    def _rank(self, state: Remainders | Solution, terms: Sequence[Term]) -> int:
+        """With the df that the stand-ins hide, if the model holds the crowd."""
+        return state.rank + (self._hidden if self._crowd is None or self._crowd in terms else 0)
 
     @property
     def _free_blocks(self) -> list[int]:
@@ -201,15 +235,15 @@ class LeastSquares:
 
     def _block_losses(self, terms: Sequence[Term]) -> dict[str, tuple[int, float]]:
         """The df and sum of squares of each blocking, after everything else."""
-        found, start = {}, self.data.candidates.width
-        for name, contrasts in self.data.nuisance.items():
-            mine = range(start, start := start + contrasts.shape[1])
+        found = {}
+        for name, where in self._nuisance.items():
+            mine = range(where.start, where.stop)
             others = [*self._intercept, *self._own_columns(terms), *(c for c in self._blocks if c not in mine)]
             without, full = (
                 Solution(self._columns[:, self._independent(others)], self._columns[:, -1]),
                 self._solution(terms),
             )
-            found[name] = full.rank - without.rank, without.rss - full.rss
+            found[name] = full.rank - without.rank + self._hidden * (name == self._crowd_name), without.rss - full.rss
         return found
 
     def score_of(self, rss: float, rank: int) -> Score:
@@ -225,16 +259,16 @@ class LeastSquares:
         return squares * (squares > self._nothing)
 
     def _entry_statistics(self, terms: Sequence[Term], places: IntArray) -> tuple[Array, IntArray, IntArray]:
-        state, df = self._remainders(terms), self._widths[places]
-        rss, den_df = state.rss, len(self.data) - state.rank - df
-        gains = self._by_width(state.gains, self._starts[places], df)
+        state, df = self._remainders(terms), self._df[places]
+        rss, den_df = state.rss, len(self.data) - self._rank(state, terms) - df
+        gains = self._by_width(state.gains, self._starts, places)
         statistic = gains / df * den_df / np.maximum(rss - gains, max(self._nothing, 1e-15 * rss))
         return np.where((den_df > 0) & (rss > self._nothing), statistic, np.nan), df, den_df
 
-    def _by_width(self, measure: Callable[[IntArray, int], Array], starts: IntArray, widths: IntArray) -> Array:
+    def _by_width(self, measure: Callable[[IntArray, int], Array], starts: IntArray, places: IntArray) -> Array:
         if self._all_single:
-            return measure(starts, 1)
-        values = np.empty(len(starts))
+            return measure(starts[places], 1)
+        values, starts, widths = np.empty(len(places)), starts[places], self._widths[places]
         for width in set(widths.tolist()):
             values[widths == width] = measure(starts[widths == width], width)
         return values
@@ -243,7 +277,7 @@ class LeastSquares:
         return np.array([self._place[term] for term in terms], dtype=np.int64)
 
     def _own_columns(self, terms: Sequence[Term]) -> list[int]:
-        slices = self.data.candidates.slices
+        slices = self._slices
         return [column for term in terms for column in range(slices[term].start, slices[term].stop)]
 
     def _remainders(self, terms: Sequence[Term]) -> Remainders:

@@ -183,9 +183,9 @@ class _Means:
         """Swaps in each factor's fresh settings in turn."""
         coded = self.polynomial.coded(points)
         etas = [self.eta(coded)[:, 0]]
-        for column, (factor, values) in enumerate(zip(self.polynomial.model.factors.values(), fresh, strict=True)):
+        for column, values in enumerate(fresh):
             rows = self.polynomial.rows_of(column)
-            before, coded[rows] = coded[rows].copy(), factor.code(values).T
+            before, coded[rows] = coded[rows].copy(), self.polynomial.code(column, values)
             etas.append(self.eta(coded)[:, 0])
             coded[rows] = before
         means = self._of(np.array(etas))
