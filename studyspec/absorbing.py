@@ -39,7 +39,7 @@ class GroupColumns:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         index = self.index[..., None]
-        return np.subtract(index == np.arange(self.n_groups - 1), index == self.n_groups - 1, dtype=np.float64)
+        return np.asarray(np.subtract(index == np.arange(self.n_groups - 1), index == self.n_groups - 1, dtype=float))
 
     def __matmul__(self, coefficients: Array) -> Array:
         return np.asarray(with_last(coefficients)[self.index])
@@ -52,7 +52,7 @@ class GroupColumns:
 
     @cached_property
     def sizes(self) -> Array:
-        return np.bincount(self.index, self.weights, self.n_groups).astype(float) + self.ridge
+        return np.asarray(np.bincount(self.index, self.weights, self.n_groups) + self.ridge, dtype=float)
 
     @property
     def leverage(self) -> Array:
