@@ -103,9 +103,11 @@ def averaged_fit(response: ResponseAnalysis, *, exploring: bool = False) -> Fit:
         overdispersion=1.0,
     )
     if isinstance(fitter, Likelihood) and average.groups:
-        return _over_groups(
-            replace(fit, variance_components=average.groups | {"block": average.new_block}), surface, effects.df
-        )
+        from analysis.fitting.families.marginal.distribution import over_groups
+
+        parts = average.groups | {"block": average.new_block}
+        fit = replace(fit, variance_components=parts, df=min(df, max(effects.df, PRIOR_DF)))
+        return over_groups(fit, sum(average.groups.values()), effects.df, design=surface.design.plain)
     return fit
 
 
@@ -115,26 +117,6 @@ def _first_eta(response: ResponseAnalysis, terms: list[Term]) -> Array:
     if isinstance(fitter, MixedFitter):
         return fitter.linearized(fitter.data.estimable_of(terms)).eta
     return response.fit_of(terms).eta
-
-
-def _over_groups(fit: Fit, surface: "_Surface", group_df: float) -> Fit:
-    """The fit that predicts the mean over all groups, from that for a middling one."""
-    from analysis.fitting.families.marginal.distribution import OverGroups, marginal_line
-
-    variance = sum(fit.variance_components[name] for name in surface.random)
-    df = min(fit.df, max(group_df, PRIOR_DF))
-    shift, slope = marginal_line(fit.eta, variance) if fit.distribution.link == "logit" else (0.0, 1.0)
-    return replace(
-        fit,
-        distribution=OverGroups(
-            within=fit.distribution, variance=variance, group_df=group_df, df=df, line=(shift, slope)
-        ),
-        df=df,
-        coefficients=slope * fit.coefficients + shift * surface.flat[:, 0],
-        covariance=slope**2 * fit.covariance,
-        eta=slope * fit.eta + shift,
-        variance_components={name: slope**2 * size for name, size in fit.variance_components.items()},
-    )
 
 
 @dataclass(frozen=True, eq=False)
