@@ -199,6 +199,7 @@ def _noise(predictor: Predictor) -> float:
     if form.run_variance is not None:
         return math.sqrt(form.run_variance)
     low, high = (predictor.fit.distribution.future_quantile(float(ndtr(z)), eta, 0 * eta)[0] for z in (-1, 1))
+    if form.link == "identity":
+        return float(high - low) / 2
     slope = abs(np.diff(form.mean(eta + np.array([-1e-4, 1e-4])))[0]) / 2e-4
-    found = float((high - low) / 2 / max(slope, 1e-300))
-    return found if form.link == "identity" else min(found or 2.0, 2.0)
+    return min(float(high - low) / 2 / max(float(slope), 1e-300) or 2.0, 2.0)
