@@ -150,9 +150,7 @@ def refusal(design, structure, family, search):
     """The last step that must work and the reason to stop there, where the manual says that a pairing cannot."""
     if structure == "whole plots" and design not in WITH_WHOLE_PLOTS:
         return None, "hard_to_change"
-    if structure == "whole plots" and family.split()[-1] in ("cox", "quantile"):
-        return "read", "whole plots|random"
-    if family == "quantile" and search in PENALIZED:
+    if family == "quantile" and search in PENALIZED and structure != "whole plots":
         return "read", 'select="forward"'
     return "analyze again", None
 
@@ -170,6 +168,7 @@ def pairings():
         ("fractional", "normal", "lasso"),
         ("box-behnken", "normal", "forward"),
         ("fractional", "cox", "forward"),
+        ("fractional", "quantile", "forward"),
     ]:
         yield design, "whole plots", family, search
     yield last, "plain", "normal", "forward"
