@@ -3,7 +3,7 @@
 # Arguments go to pytest. With `python` as the first, the others go to that Python instead.
 #
 # It needs micromamba, uv, and Debian's wine, wine64 and gcc-mingw-w64-x86-64-win32.
-# The first run makes the folder $DOEPLAN_WINE (1.5 GB). Delete that to start afresh.
+# The first run makes the folder $DOEPLAN_WINE (1.5 GB), by default ~/.cache/doeplan-wine.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,7 +13,7 @@ export WINEPREFIX=$folder/prefix WINEDEBUG=-all LC_ALL=C.UTF-8
 # Wine's own C runtime lacks functions that NumPy calls. Mono and Gecko would be downloaded for nothing.
 export WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml="
 
-if [ ! -e "$folder/ready" ]; then
+if ! cmp -s pyproject.toml "$folder/installed.toml"; then
   [ -e "$python/python.exe" ] || micromamba create -y -q -p "$python" --platform win-64 -c conda-forge python=3.11
   uv pip install -q --python-platform x86_64-pc-windows-msvc --python-version 3.11 \
     --target "$python/Lib/site-packages" ".[test]"
@@ -24,7 +24,7 @@ BOOLEAN NTAPI SystemFunction036(PVOID bytes, ULONG count);
 __declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE bytes, SIZE_T count) { return SystemFunction036(bytes, count); }
 C
   wine winecfg -v win10 2>&1 | cat
-  touch "$folder/ready"
+  cp pyproject.toml "$folder/installed.toml"
 fi
 
 WINEPATH=$(winepath -w "$python/Library/bin")
