@@ -89,9 +89,10 @@ def test_screening_nine_factors_then_a_response_surface():
 
     command("augment runs.xlsx -o more.xlsx")
     do_the_runs("more.xlsx", process)
-    found = command("analyze more.xlsx")["responses"]
-    # The new runs aim at the best settings, so not every curve need be clear.
-    assert {"Heat*Heat", "Heat*Time"} <= set(found["Yield"]["clear_terms"])
+    command("augment runs.xlsx --aim model -o surface.xlsx")
+    do_the_runs("surface.xlsx", noisy(synthesis, 2, Yield=1.0, Impurity=0.2))
+    found = command("analyze surface.xlsx")["responses"]
+    assert {"Heat*Heat", "Time*Time", "Heat*Time"} <= set(found["Yield"]["clear_terms"])
 
     best = command("optimize more.xlsx -o confirm.xlsx")
     for name, truth in synthesis(best["settings"]).items():
