@@ -11,6 +11,7 @@ TOO_NEW = re.compile(
     r"|AbortSignal\.(timeout|any)|structuredClone|Object\.(hasOwn|groupBy)|crypto\.randomUUID|withResolvers"
     r"|\.(findLast|findLastIndex|toSorted|toReversed|toSpliced|showModal|showPicker)\(|\.at\(-?\d|\(\?<[=!]"
     r"|\baria(Label|Expanded|Current|Hidden|Pressed|Live)\b|<dialog"
+    r"|(?<!-webkit-appearance: none; )(?<!-)appearance:"
 )
 
 
