@@ -258,13 +258,15 @@ class _Surface:
         fixed, table = np.hsplit(np.vstack([table, prior]), [self.flat.shape[1]])
         inverse = pseudo_inverse(fixed)  # blockings may repeat each other
         regressions, rows = inverse @ table, rows - round(float(np.einsum("ij,ji", inverse, fixed)))
-        table = _reduced(table - fixed @ regressions, rows)
+        table = table - fixed @ regressions
         scale = max(float(np.square(table[:, -1]).sum()) / max(rows, 1), least / unit)
         if not rows or scale <= 1e-24 * level**2:
             return None
+        table[:, -1] /= math.sqrt(scale)  # or results in a small unit would drown the other columns
+        table = _reduced(table, rows)
         problem = Regression(
             columns=table[:, :-1],
-            results=table[:, -1] / math.sqrt(scale),
+            results=table[:, -1],
             spare=rows - len(table),
             groups=tuple(columns.shape[1] for columns in (*self.blockings.values(), *indicators)),
             least_noise=least / unit / scale,
