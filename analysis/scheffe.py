@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from analysis.fitting.covariance import through
 from analysis.fitting.fit import Fit
+from studyspec.absorbing import block_diagonal
 from studyspec.model import Model
 from studyspec.scheffe import ScheffeModel, SkewTerm
 
@@ -16,17 +18,15 @@ def in_plain_products(fit: Fit) -> Fit:
         return fit
     parts = {term: term.products if isinstance(term, SkewTerm) else (term,) for term in model.terms}
     plain = Model(model.factors, tuple(dict.fromkeys(part for own in parts.values() for part in own)))
-    n_nuisance = len(fit.coefficients) - model.width
-    spread = np.zeros((plain.width + n_nuisance, len(fit.coefficients)))
-    spread[plain.width :, model.width :] = np.eye(n_nuisance)
+    own = np.zeros((plain.width, model.width))
     for term, at in model.slices.items():
         for part, sign in zip(parts[term], (1, -1), strict=False):
-            spread[plain.slices[part], at] += sign * np.eye(at.stop - at.start)
-    error = fit.variance_error
+            own[plain.slices[part], at] += sign * np.eye(at.stop - at.start)
+    spread, error = block_diagonal([own, len(fit.coefficients) - model.width]), fit.variance_error
     return replace(
         fit,
         model=plain,
         coefficients=spread @ fit.coefficients,
-        covariance=spread @ fit.covariance @ spread.T,
+        covariance=through(fit.covariance, spread),
         variance_error=error and error.through(spread),
     )
