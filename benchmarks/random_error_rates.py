@@ -69,6 +69,7 @@ KINDS = [
         scale=-2,
     ),
     Kind("median, normal", lambda rng, eta: rng.normal(eta, 0.6), {"distribution": "quantile"}),
+    Kind("median, rounded", lambda rng, eta: rng.normal(eta, 0.6).round(), {"distribution": "quantile"}),
     Kind("median, t(2)", lambda rng, eta: eta + 0.4 * rng.standard_t(2, eta.shape), {"distribution": "quantile"}),
     Kind(
         "0.8 quantile, skewed",

@@ -41,12 +41,12 @@ class Reml(MixedFitter):
         self._model_of = lru_cache(REMEMBERED)(lambda own: LinearModel(table, own, len(data), start, nothing))
 
     def score(self, terms: Sequence[Term]) -> Score:
-        model = self._model(terms)
+        model = self.model(terms)
         count = len(model.columns) + len(self.groups) + 1
         return Score(log_likelihood=model.log_likelihood, n_runs=len(self.data), n_parameters=count)
 
     def entry(self, terms: Sequence[Term], candidates: Sequence[Term]) -> Array:
-        model, log_p = self._model(terms), np.full(len(candidates), np.nan)
+        model, log_p = self.model(terms), np.full(len(candidates), np.nan)
         slices = [self.data.candidates.slices[term] for term in candidates]
         starts, widths = np.array([(where.start, where.stop - where.start) for where in slices]).T
         for width in set(widths.tolist()):
@@ -70,7 +70,7 @@ class Reml(MixedFitter):
 
     def fit(self, terms: Sequence[Term], residual: bool = True) -> Fit:
         """`residual` says whether the residual variance is among the components."""
-        data, model = self.data, self._model(terms)
+        data, model = self.data, self.model(terms)
         order = [*data.columns(terms), *range(data.candidates.width, model.table.plain.shape[1] - 1)]
         places, design = np.equal.outer(order, model.columns).astype(float), data.design(terms)
         coefficients, covariance = places @ model.estimates[0][0], places @ model.estimates[1][0] @ places.T
@@ -107,11 +107,6 @@ class Reml(MixedFitter):
         mean_df = float(np.fmin(fit.df_of(design.mean(axis=0, keepdims=True))[0], model.df))
         return replace(fit, df=mean_df, distribution=Normal(math.sqrt(variance), mean_df))
 
-    def spent(self, terms: Sequence[Term]) -> float:
-        """The df that the coefficients and the groups' effects take between them."""
-        model = self._model(terms)
-        return len(model.columns) + model.best.groups_df
-
     def linearized(self, terms: Sequence[Term]) -> Linearized:
         return Linearized(
             fit=self.fit(terms),
@@ -119,14 +114,14 @@ class Reml(MixedFitter):
             eta=self._values,
             values=self._values,
             weights=np.ones(len(self.data)),
-            variances=self._model(terms).best.variances[0],
+            variances=self.model(terms).best.variances[0],
             scaled=True,
         )
 
     def _table(self) -> Condensed:
         return self._condensed
 
-    def _model(self, terms: Sequence[Term]) -> LinearModel:
+    def model(self, terms: Sequence[Term]) -> LinearModel:
         return self._model_of(tuple(self._all_columns(terms)))
 
     def _tests(self, terms: Sequence[Term], by_strata: bool) -> dict[str, TermTest]:
@@ -140,7 +135,7 @@ class Reml(MixedFitter):
         self, terms: Sequence[Term], sets: Mapping[str, Sequence[int]], by_strata: bool
     ) -> dict[str, TermTest]:
         """A test of each named set of the table's columns. Sets of one size are tested together."""
-        model, tests = self._model(terms), dict[str, TermTest]()
+        model, tests = self.model(terms), dict[str, TermTest]()
         place = {column: at for at, column in enumerate(model.columns)}
         own = {name: [place[column] for column in columns if column in place] for name, columns in sets.items()}
         for width in set(map(len, own.values())):

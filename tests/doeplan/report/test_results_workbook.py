@@ -56,6 +56,8 @@ CASES = {
     "cox": (PLAIN | {"distribution": "cox"}, AT),
     "poisson": (PLAIN | {"response": "Count", "distribution": "poisson"}, AT),
     "binomial": (PLAIN | {"response": "Count", "trials": "N"}, AT),
+    "cox in whole plots": (PLAIN | {"whole_plot": "Plot", "distribution": "cox"}, AT),
+    "binomial in whole plots": (PLAIN | {"whole_plot": "Plot", "response": "Passed", "trials": "N"}, AT),
     "mixture": (
         {"study": BLENDS | {"constraints": ["A + 2*B <= 2"]}, "select": "none"},
         {"A": 0.2, "B": 0.45, "C": 0.35},
@@ -77,6 +79,7 @@ def table():
     table[["Oil", "Wax", "Gum"]], table["Water"] = (table[["A", "B", "C"]] * 400).round(), 100
     table["Plot"], table["N"] = np.arange(len(table)) // 3, 20
     table["Y"] = np.exp(2 + table.Heat / 20 + table.A + rng.normal(0, 0.3, 18)[table.Plot] + rng.normal(0, 0.1, 54))
+    table["Passed"] = (table.Y * 0.7).round().clip(0, 20).where(table.Plot % 2 == 0, 3)
     return table.assign(Count=rng.binomial(20, 0.3 + table.Heat / 50)).sample(frac=1, random_state=0)
 
 
@@ -109,7 +112,7 @@ def test_calculator_agrees_with_predict(recalculated, case):
         assert not any(cells) and REFUSED[case] in text
         return
     found = doeplan.predict(analysis, CASES[case][1]).to_dict()["expected"][name]
-    count = {"averaged gamma": 3, "cox": 3, "weibull": 3, "poisson": 3, "binomial": 3}.get(case, 5)
+    count = 3 if {"gamma", "cox", "weibull", "poisson", "binomial"} & set(case.split()) else 5
     assert cells[:count] == pytest.approx([found["mean"], *found["confidence"], *found["prediction"]][:count], rel=1e-7)
     assert not any(cells[count:])
     assert ("Extrapolation: outside" in text) == (case == "outside")

@@ -31,10 +31,8 @@ from studyspec.arrays import Array
 from studyspec.runs import Results
 from studyspec.terms import Term
 
-# The loss is smoothed by logistic noise. Less follows the quantile more closely, but a fit that spends a large share of
-# its runs draws them to a sharp bend, and then seems surer than it is. So the noise's scale, in SDs, is that share
-# times `SMOOTHING` over the normal density at the quantile. Set by benchmarks/random_error_rates.py.
-SMOOTHING, LEAST_SMOOTHING = 0.45, 0.15
+# See `_smoothing`. Set by benchmarks/random_error_rates.py.
+BY_SHARE_SPENT, BY_ROUNDING, LEAST_SMOOTHING = 0.45, 1.5, 0.15
 
 
 class SmoothedCheck(LocationScale):
@@ -44,11 +42,9 @@ class SmoothedCheck(LocationScale):
     link: Link = "identity"
     support: Support = "real"
 
-    def __init__(self, results: Results, quantile: float, share_spent: float) -> None:
+    def __init__(self, results: Results, quantile: float, smoothing: float) -> None:
         super().__init__(results)
-        density = math.exp(-(ndtri(quantile) ** 2) / 2) / math.sqrt(2 * math.pi)
-        self._width = max(SMOOTHING * share_spent / density, LEAST_SMOOTHING)
-        self._rate = self._width / density
+        self._width, self._rate = smoothing, smoothing / _normal_density_at(quantile)
         self._above, self._below = quantile * self._rate, (1 - quantile) * self._rate  # the tails' rates
 
     def standard(self, z: Array) -> Curve:
@@ -101,9 +97,8 @@ class GroupedQuantileFitter(MixedFitter):
 
     def __init__(self, data: Dataset, quantile: float) -> None:
         self.data, self.quantile = data, quantile
-        mains = data.estimable_of(term for term in data.candidates.terms if len(term) == 1)
-        share = (Reml(data, groups=self.groups).spent(mains) + len(mains)) / len(data)  # with as many further terms
-        self._likelihood = _Likelihood(data, SmoothedCheck(data.results, quantile, share))
+        smoothing = _smoothing(Reml(data, groups=self.groups), quantile)
+        self._likelihood = _Likelihood(data, SmoothedCheck(data.results, quantile, smoothing))
         self.quadratic_at, self._reml_of = self._likelihood.quadratic_at, lru_cache(16)(self._new_reml)
 
     def score(self, terms: Sequence[Term]) -> Score:
@@ -162,3 +157,18 @@ class GroupedQuantileFitter(MixedFitter):
 
     def _new_reml(self, terms: frozenset[Term]) -> Reml:
         return Reml(self.data, self._likelihood.pseudo_results(list(terms)), self.groups)
+
+
+def _smoothing(pilot: Reml, quantile: float) -> float:
+    """The scale, in SDs, of the logistic noise that smooths the loss. Less follows the quantile more closely. But a fit
+    that spends a large share of its runs draws them to a sharp bend, as rounding does, and then seems too sure."""
+    data = pilot.data
+    model = pilot.model(data.estimable_of(term for term in data.candidates.terms if len(term) == 1))
+    spent = 2 * len(model.columns) - 1 + model.best.groups_df  # with as many further terms as main effects
+    rounded = data.rounding_variance / np.fmax(model.residual_variance, data.rounding_variance)
+    sharpest = max(BY_SHARE_SPENT * min(spent / len(data), 1) / _normal_density_at(quantile), LEAST_SMOOTHING)
+    return math.hypot(sharpest, BY_ROUNDING * math.sqrt(rounded))
+
+
+def _normal_density_at(quantile: float) -> float:
+    return math.exp(-(ndtri(quantile) ** 2) / 2) / math.sqrt(2 * math.pi)

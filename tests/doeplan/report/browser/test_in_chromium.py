@@ -37,6 +37,7 @@ def analysis_under(family, **options):
     if "whole_plot" in options:
         table["Plot"] = table.Dose * 10 + rng.choice(3, 48)
         table["Y"] *= 1 + (1e-6 if family == "normal" else 0.5) * np.sin(table.Plot)
+        table["Y"] = table.Y.round().clip(0, 20) if family == "binomial" else table.Y
     if "binomial" in family:
         table, options = table.assign(n=20), options | {"trials": "n"}
     return doeplan.analyze(table, response="Y", distribution=family, transform="Dose=log", **options)
@@ -238,7 +239,7 @@ def calculator(browser):
     [
         *((family, {}) for family in FAMILIES),
         *(("normal", {"select": search}) for search in ("backward", "lasso")),
-        *((family, {"whole_plot": "Plot"}) for family in ("normal", "lognormal")),
+        *((family, {"whole_plot": "Plot"}) for family in ("normal", "lognormal", "binomial")),
     ],
 )
 def test_every_family_and_step_predicts_as_python_does(calculator, family, options):
