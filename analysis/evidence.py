@@ -62,7 +62,7 @@ class GroupEvidence(Evidence):
         mains = [term for term in data.candidates.terms if len(term) == 1]
         for others in ([*mains, *verdict.possible, *self.hypotheses.curvature], verdict.possible, ()):
             terms = dict.fromkeys([*sorted([*real, *wanted], key=len), *others])
-            if len(data) - data.candidates.with_terms(terms).width - data.nuisance_matrix.shape[1] >= AMPLE_DF:
+            if data.residual_df(terms) >= AMPLE_DF:
                 break
         return self.adjustment_of(terms)
 

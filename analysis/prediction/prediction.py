@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
+from analysis.fitting.covariance import variances
 from analysis.fitting.fit import Distribution, Fit, Link
 from analysis.fitting.interval import LARGEST_ETA
 from analysis.prediction.polynomial import Polynomial
 from analysis.prediction.sampling import conditions_of
+from studyspec.absorbing import dense
 from studyspec.arrays import Array
 
 TAILS = (0.025, 0.975)
@@ -85,13 +87,13 @@ class Predictor:
 
     def at(self, points: Array, varying: Sequence[str] = ()) -> Predicted:
         """Means with 95% intervals at `points` (rows of settings). The `varying` factors run over their ranges."""
-        controls = self.polynomial.columns(self.polynomial.coded(points, varying))
+        controls = self.polynomial.weights(self.polynomial.coded(points, varying))
         (conditions, shares), link = self.conditions(varying), self.interval.link
         etas = controls @ (conditions * self.coefficients).T
         with np.errstate(all="ignore"):
             centre, rows = eta_of_average(link, etas, shares), controls
             if len(shares) > 1:  # the delta method, through the average
-                rows = controls * ((shares * _slope(link, etas)) @ conditions) / _slope(link, centre)[:, None]
+                rows = dense(controls) * ((shares * _slope(link, etas)) @ conditions) / _slope(link, centre)[:, None]
             error = self.error_of(rows)
             return Predicted(
                 centre=centre,
@@ -109,7 +111,7 @@ class Predictor:
 
     def error_of(self, rows: Array) -> Array:
         """The standard error of each row of weights on the coefficients."""
-        return np.asarray(np.sqrt(np.maximum(np.einsum("ij,ij->i", rows @ self.covariance, rows), 0)))
+        return np.asarray(np.sqrt(np.maximum(variances(self.covariance, rows), 0)))
 
     def conditions(self, varying: Sequence[str]) -> tuple[Array, Array]:
         """The varying factors' part of each column, a row for each of their conditions, and each condition's share."""

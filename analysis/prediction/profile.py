@@ -7,6 +7,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from analysis.fitting.covariance import through
 from analysis.fitting.fit import Fit
 from analysis.options import Inputs
 from analysis.prediction.averaging import averaged_fit
@@ -17,6 +18,7 @@ from analysis.prediction.prediction import Predictor
 from analysis.prediction.studied import Studied, studied_region
 from analysis.response import ResponseAnalysis
 from analysis.scheffe import in_plain_products
+from studyspec.absorbing import block_diagonal
 from studyspec.arrays import Array
 from studyspec.errors import DoeplanError
 from studyspec.factors import Factor, contrasts
@@ -180,19 +182,22 @@ def on_levels(fit: Fit, factors: Mapping[str, Factor]) -> Fit:
     fit = in_plain_products(fit)
     if fit.model.factors == factors:
         return fit
-    changes: dict[str, Array] = {name: np.eye(factor.width) for name, factor in factors.items()}
+    changes: dict[str, Array] = {}
     for name, own in fit.model.factors.items():
-        if own.categorical:
-            effects = np.zeros((len(factors[name].levels), own.width))
-            effects[[factors[name].levels.index(level) for level in own.levels]] = contrasts(len(own.levels))
+        if own.categorical and own.levels != factors[name].levels:
+            places = {level: place for place, level in enumerate(factors[name].levels)}
+            effects = np.zeros((len(places), own.width))
+            effects[[places[level] for level in own.levels]] = contrasts(len(own.levels))
             changes[name] = effects[:-1]
-    model, blocks = Model(factors, fit.model.terms), len(fit.coefficients) - fit.model.width
-    change = np.zeros((model.width + blocks, len(fit.coefficients)))
-    change[0, 0] = model.intercept
-    change[model.width :, fit.model.width :] = np.eye(blocks)
-    for term, where in model.slices.items():
-        change[where, fit.model.slices[term]] = reduce(_kronecker, (changes[name] for name in term))
-    covariance = change @ fit.covariance @ change.T
+    model = Model(factors, fit.model.terms)
+    blocks = [
+        reduce(_kronecker, (changes[name] if name in changes else np.eye(factors[name].width) for name in term))
+        if changes.keys() & term
+        else where.stop - where.start
+        for term, where in model.slices.items()
+    ]
+    change = block_diagonal([int(model.intercept), *blocks, len(fit.coefficients) - fit.model.width])
+    covariance = through(fit.covariance, change)
     error = fit.variance_error and fit.variance_error.through(change)
     coefficients = change @ fit.coefficients
     return replace(fit, model=model, coefficients=coefficients, covariance=covariance, variance_error=error)

@@ -83,10 +83,9 @@ class Scatter:
     @cached_property
     def _influence(self) -> Array:
         """Each model coefficient as weights on the results."""
-        design = self.data.design(self.fit.model.terms)
-        return np.asarray(
-            self.fit.covariance[: self.fit.model.width] @ design.T / self.fit.distribution.parameters["sigma"] ** 2
-        )
+        fit, matrix = self.fit, self.data.model_matrix(self.fit.model.terms)
+        own = fit.covariance @ np.eye(matrix.width, fit.model.width)
+        return np.asarray((matrix @ own).T / fit.distribution.parameters["sigma"] ** 2)
 
     def _parts(self, rows: Array) -> Array:
         """By group, what it adds to the covariance of these combinations of the coefficients."""

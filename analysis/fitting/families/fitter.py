@@ -147,8 +147,8 @@ class FamilyFitter(NewtonFitter):
         return np.concatenate([starts, shapes], axis=2)
 
     def _information(self, designs: Array, parameters: Array) -> Array:
-        arguments = RowSurface(self.family, self.data.results).arguments(designs, parameters)
-        return weighted_squares(designs, self.family.weight(*arguments) * self.family.unit(arguments[2]) ** 2)
+        rows, shapes = RowSurface(self.family, self.data.results), parameters[:, designs.shape[1] :]
+        return weighted_squares(designs, rows.weights(predictors(designs, parameters), shapes))
 
     def _at(self, solved: Solved) -> tuple[Array, list[Array]]:
         return solved.coefficients @ self._design(solved.columns), list(solved.shape)

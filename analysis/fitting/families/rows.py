@@ -20,6 +20,11 @@ class RowSurface:
         shape = list(parameters[:, designs.shape[1] :].T[:, :, None])
         return self.results, eta if self.offset is None else eta + self.offset, shape
 
+    def weights(self, eta: Array, shapes: Array) -> Array:
+        """Each row's information about its eta, in units of the family's scale, for a stack of etas and shapes."""
+        shape = list(shapes.T[:, :, None])
+        return self.family.weight(self.results, eta, shape) * self.family.unit(shape) ** 2
+
     def expand(self, designs: Array, parameters: Array) -> Expansion:
         (count, size), width = parameters.shape, designs.shape[1]
         value, first, second = self.family.slopes(*self.arguments(designs, parameters))
