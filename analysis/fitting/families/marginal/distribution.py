@@ -58,7 +58,6 @@ class OverGroups(ByIntervalForm):
     df: float | Array
     further: float = 0.0
     shift: float = 0.0
-    line: tuple[float, float] = (0.0, 1.0)  # moved
 
     @property
     def name(self) -> str:
@@ -113,8 +112,3 @@ class OverGroups(ByIntervalForm):
     def _widened(self, std_error: Array) -> Array:
         """A normal error with the 95% limits of Student's."""
         return np.asarray(np.sqrt(std_error**2 + self.further) * stdtrit(self.df, 0.975) / ndtri(0.975))
-
-
-def marginal_line(eta: Array, variance: float) -> tuple[float, float]:  # moved
-    """`IntervalForm.group_sd` does this now."""
-    return 0.0, 1.0
