@@ -131,9 +131,10 @@ class _Roots:
             ratio = covariance.trace() / shape.trace()
             if (np.abs(ratio * shape - covariance) <= 1e-7 * np.outer(errors, errors)).all():
                 return {"root": len(self.packed) - 1, "size": np.sqrt(max(ratio, 0))}
-        size = errors.max() or 1.0
-        values, vectors = np.linalg.eigh(covariance / size**2)
-        self._last = rq(vectors * np.sqrt(values.clip(0)), mode="r")
+        # By way of the correlations: the powers of a minor ingredient have errors so large that they drown the others.
+        size, units = errors.max() or 1.0, np.where(errors > 0, errors, 1.0)
+        values, vectors = np.linalg.eigh(covariance / np.outer(units, units))
+        self._last = rq(vectors * np.sqrt(values.clip(0)), mode="r") * (errors / size)[:, None]
         self.packed.append(_packed(self._last.T[np.tril_indices(width)]))
         return {"root": len(self.packed) - 1, "size": size}
 
