@@ -15,7 +15,7 @@ def groups_of(random: Mapping[str, IntArray]) -> dict[str, str]:
 
 
 def of_variances(
-    random: Mapping[str, IntArray], variances: Mapping[str, float], untested: Sequence[str]
+    response: str, random: Mapping[str, IntArray], variances: Mapping[str, float], untested: Sequence[str]
 ) -> Iterator[Text]:
     """`untested` names the terms that have no error to be judged by. A variance that is not known is NaN."""
     groups = groups_of(random)
@@ -27,11 +27,11 @@ def of_variances(
         )
     elif unknown:
         yield (
-            f"The variation between the {listing(unknown)} cannot be told from the other sources and the model's "
-            "terms. That takes several groups at the same settings, and several runs in a group."
+            f"The variation of {response} between the {listing(unknown)} cannot be told from the other sources and the "
+            "model's terms. That takes several groups at the same settings, and several runs in a group."
         )
     elif none := [groups[name] for name in groups if variances[name] == 0]:
         yield (
-            f"The {listing(none)} differ no more than the runs within them would explain, so their own variance is "
-            "estimated as 0. The tests in the table take it for 0; what is called clear does not."
+            f"In {response}, the {listing(none)} differ no more than the runs within them would explain, so their own "
+            "variance is estimated as 0. The tests in the table take it for 0; what is called clear does not."
         )

@@ -113,4 +113,4 @@ class MixedFitter(ABC):
     def _variance_cautions(self, terms: Sequence[Term], variances: dict[str, float]) -> Iterator[Text]:
         starved = [term for term, df in self.stratum_df(terms).items() if not df]
         untested = dict.fromkeys(term.name for term in (*starved, *self.untestable(terms)))
-        return cautions.of_variances(self.random, variances, list(untested))
+        return cautions.of_variances(self.data.response, self.random, variances, list(untested))

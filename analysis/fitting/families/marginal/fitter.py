@@ -166,7 +166,7 @@ class MarginalFitter(NewtonFitter, MixedFitter):
         return Working(
             eta=eta,
             weights=weights,
-            variances=self.surface.variances(shapes)[0] * (solved.shape[self.surface.n_own :] > LEAST_SPREAD),
+            variances=self.surface.variances(shapes)[0] * (solved.shape[self.surface.n_own :] > 1.001 * LEAST_SPREAD),
             table=self._condensed(design, weights),
             columns=tuple(range(len(design))),
             absent=self.absent,

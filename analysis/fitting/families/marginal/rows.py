@@ -19,8 +19,11 @@ from analysis.fitting.families.marginal.laplace import Curvature, MarginalSurfac
 from analysis.fitting.families.rows import RowSurface
 from analysis.fitting.likelihood.models import Columns, Solved, quietly
 from analysis.fitting.likelihood.newton import predictors
+from analysis.fitting.mixed.condensed import Condensed
 from analysis.fitting.mixed.groups import Conditional, Groups
+from analysis.fitting.mixed.model import LinearModel
 from analysis.fitting.mixed.strata import KNOWN
+from analysis.fitting.tails import log_f_tail
 from studyspec.arrays import Array
 from studyspec.multiplicity import LEVEL
 from studyspec.runs import Results
@@ -125,13 +128,34 @@ class GroupedFamilyFitter(MarginalFitter, FamilyFitter):
         return np.nan_to_num(family.weight(*arguments)), family.unit(arguments[2]).item() ** -2, evidence
 
     def _calibrated(self, top: Solved, models: Sequence[Columns]) -> Array:
-        """A family that fixes its variance also needs the wider family to agree, if runs scatter more."""
+        """A family that fixes its variance needs a second test to agree: the wider family's, if runs scatter more.
+
+        Single passes and fails have no wider family. A crowded model nearly separates them, where the likelihood ratio
+        is too eager, so theirs is the F test of the results as numbers, which is close to a permutation test.
+        """
         log_p = super()._calibrated(top, models)
         doubtful = np.flatnonzero(log_p <= math.log(LEVEL)).tolist()
         if doubtful and self.family.wider is not None and self._dispersion(top) > 1:
             wider = self._wider._calibrated(self._wider._solution_of(top.columns), [models[at] for at in doubtful])
             log_p[doubtful] = np.fmax(log_p[doubtful], wider)
+        elif doubtful and self.family.discrete and self.family.wider is None and not self.family.shapes:
+            log_p[doubtful] = np.fmax(log_p[doubtful], self._as_numbers(top, [models[at] for at in doubtful]))
         return log_p
+
+    def _as_numbers(self, top: Solved, models: Sequence[Columns]) -> list[float]:
+        """ln p for dropping to each of the models, by REML."""
+        linear, log_p = LinearModel(self._numbers, top.columns, len(self.data), np.ones(len(self.groups)), 1e-20), []
+        for model in models:
+            own = [place for place, column in enumerate(linear.columns) if column not in model]
+            statistic, den_df = linear.test(np.array([own]), by_strata=True)
+            log_p.append(float(log_f_tail(statistic, len(own), den_df)[0]))
+        return log_p
+
+    @cached_property
+    def _numbers(self) -> Condensed:
+        return Condensed(
+            self.groups, np.column_stack([self._columns.T, self.data.results.low]), np.ones(len(self.data))
+        )
 
     @cached_property
     def _wider(self) -> "GroupedFamilyFitter":
