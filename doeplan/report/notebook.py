@@ -1,7 +1,7 @@
 """A result as the output of a cell in Jupyter, or in any other notebook that is built on IPython.
 
 Each figure is an output of plotly's own kind, which the notebook draws with its one copy of plotly.js. So no output
-depends on another, and any cell can be cleared or run again.
+depends on another, and any cell can be cleared or run again. Where the notebook has no copy, each result carries one.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 Output = dict[str, Any]  # by media type
 NOT_DRAWN = (
-    "Figure: {}. To see it, open this notebook in VS Code, or in a Jupyter that has plotly installed beside it. "
-    "For an export, first set plotly.io.renderers.default = 'notebook'."
+    "Figure: {}. To see it, install plotly where Jupyter itself is installed. "
+    "Or, as for an export, set plotly.io.renderers.default = 'notebook' and run the cell again."
 )
 _HINT = '<p class="tex2jax_ignore mathjax_ignore" style="opacity: .75; margin: 0 16px 16px">{}</p>'
 
@@ -36,6 +36,9 @@ def show_in_notebook(
 
 def _outputs(brief: str, sections: Sequence[Section], figures: Mapping[str, "Figure"]) -> Iterator[Output]:
     """A figure follows the section of the same title, and the others follow the last."""
+    if figures and not _notebook_has_plotly_js():
+        yield {"text/html": as_html(sections, figures), "text/plain": brief}
+        return
     left, unshown = dict(figures), []
     for section in sections:
         unshown.append(section)
@@ -46,6 +49,14 @@ def _outputs(brief: str, sections: Sequence[Section], figures: Mapping[str, "Fig
             yield from _figure_outputs(section.title, left.pop(section.title))
     for title, figure in left.items():
         yield from _figure_outputs(title, figure)
+
+
+def _notebook_has_plotly_js() -> bool:
+    """By plotly's own setting, which it detects and the user may change."""
+    from plotly.io import renderers
+    from plotly.io.base_renderers import PlotlyRenderer
+
+    return all(name and isinstance(renderers[name], PlotlyRenderer) for name in (renderers.default or "").split("+"))
 
 
 def _figure_outputs(title: str, figure: "Figure") -> Iterator[Output]:

@@ -18,6 +18,7 @@ print(*analysis.figures(), sep="\\n")
 """,
     "analysis",
     "design",
+    "import plotly.io; plotly.io.renderers.default = 'notebook'; analysis",
 ]
 
 
@@ -34,4 +35,6 @@ def test_each_output_is_small_and_stands_alone_and_no_text_is_a_formula(tmp_path
     texts = [data["text/html"] for data in shown if "text/html" in data]
     assert "Wax $" in texts[0]
     assert all("mathjax_ignore" in text.partition(">")[0] and "<script" not in text for text in texts)
-    assert len(json.dumps(notebook)) < 500_000  # plotly.js alone is ten times that
+    assert len(json.dumps(notebook.cells[:3])) < 500_000  # plotly.js alone is ten times that
+    exported = notebook.cells[3].outputs[-1].data["text/html"]
+    assert exported.count("<figure") == len(titles) and 2e6 < len(exported) < 8e6  # one copy serves them all
