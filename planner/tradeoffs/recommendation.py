@@ -196,7 +196,9 @@ def _lacks(candidate: Candidate, granted: Wishes) -> Iterator[str]:
     if not granted.testable:
         yield f"it leaves no error to test {'the hard-to-change factors' if quality.error_df else 'effects'} against"
     elif not granted.powerful:
-        yield f"it finds {required.effect} only {percent(as_chance(candidate.judged_power))} of the time"
+        shared, own = (percent(as_chance(power)) for power in (candidate.judged_power, candidate.own_power))
+        fitted = f", or {own} with every term of its model fitted" if candidate.own_power and own != shared else ""
+        yield f"it finds {required.effect} only {shared} of the time{fitted}"
     else:
         if not granted.still_powerful and candidate.own_power:
             yield "it has few runs to spare, so it counts on most terms of its model being idle"

@@ -54,3 +54,9 @@ def test_the_balanced_order_on_offer_is_as_large_as_the_recommended_design():
     found = doeplan.compare(**study, block_size=2)
     assert len(found.design(0).runs) == len(found.design(found.recommended).runs) == 36
     assert "less power" not in words_of(found)
+
+
+def test_the_reason_accounts_for_the_power_that_the_design_then_states():
+    said = words_of(doeplan.design(factor=["T=140..180", "C=1..2", "S=a,b"], response="Y=maximize", runs=12, seed=1))
+    stated = re.search(r"a test at 5% finds it is (?:at least )?(\d+%)", said)[1]
+    assert f"or {stated} with every term of its model fitted" in said
