@@ -1,8 +1,10 @@
 // Proposes further runs for the aim that is picked, and adds them once they have been seen.
-import { $, $$, api, counted, fillFields, onRemedy, showPart, slowJson, study, valuesIn } from "./common.js";
+import { fillAssignments, readAssignments } from "./choices.js";
+import { $, $$, api, counted, fillFields, onRemedy, query, showPart, slowJson, study, valuesIn } from "./common.js";
 
 const form = $("#request");
 const { goals, held } = JSON.parse($("#carried").textContent); // from other pages
+const holds = $$("#holding [name]");
 const way = () => $("[name=way]:checked");
 
 function withdraw() {
@@ -14,9 +16,11 @@ function withdraw() {
 }
 
 function asked() {
-  const given = $$(".field [name]", form).filter((field) => field.value.trim() && !field.closest("[hidden]"));
+  const given = $$(".field [name]:not([name=hold])", form).filter((field) => field.value.trim() && !field.closest("[hidden]"));
   const options = given.map((field) => [field.name, field.dataset.repeats ? valuesIn(field) : valuesIn(field)[0]]);
-  return { ...goals, ...(way().value === "ascent" && { aim: "ascent" }), ...Object.fromEntries(options) };
+  const kept = new URLSearchParams();
+  readAssignments(holds, kept);
+  return { ...goals, hold: kept.getAll("hold"), ...(way().value === "ascent" && { aim: "ascent" }), ...Object.fromEntries(options) };
 }
 
 form.oninput = withdraw;
@@ -38,6 +42,7 @@ form.onsubmit = async (event) => {
 
 function propose(options) {
   fillFields(form, options);
+  if (options.has("hold")) fillAssignments(holds, options);
   const aim = options.get("aim");
   const own = aim ? $$("[name=way]").find(({ dataset }) => dataset.aim === aim) : !options.get("model") && way();
   (own || $("[name=way][value=other]")).checked = true;
@@ -46,5 +51,5 @@ function propose(options) {
 
 onRemedy(propose);
 withdraw();
-$("[name=hold]").value ||= held.join(", ");
+fillAssignments(holds, query({ hold: held }));
 if (location.hash) propose(new URLSearchParams(location.hash.slice(1))); // from a remedy on another page

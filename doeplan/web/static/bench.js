@@ -163,8 +163,13 @@ function moveOn(row, saved, typed, remarks) {
   );
   show(next ?? current() ?? sheet.rows[0]);
   scrollTo(0, 0);
-  // On a tablet, the keyboard would hide the settings.
-  if (!next || !matchMedia("(pointer: fine)").matches) return;
+  if (next) focusResult(entered);
+  else $("#notice a").focus({ preventScroll: true });
+}
+
+// On the first that is empty, or rather one of the responses just `entered`. On a tablet, the keyboard would hide the settings.
+function focusResult(entered = []) {
+  if (!matchMedia("(pointer: fine)").matches) return;
   const empty = $$("#results [name]").filter(({ value }) => !value);
   (empty.find(({ name }) => entered.some(({ id }) => id === name)) ?? empty[0])?.focus({ preventScroll: true });
 }
@@ -249,3 +254,4 @@ setInterval(followTheStudy, REFRESH_MILLISECONDS);
 const begun = columns("response").filter(({ id }) => sheet.rows.some(({ entries }) => textOf(entries[id])));
 show(rowInAddress() ?? allRows().find(draftOf) ?? sheet.rows.find((row) => !row.done) ?? nextAfter({}, begun) ?? sheet.rows[0]);
 tell();
+focusResult();

@@ -215,6 +215,7 @@ export function carryChoices(choices = new URLSearchParams(location.search)) {
 }
 
 $("main").classList.remove("loading");
+$(".skip").onclick = () => $("main").focus();
 carryChoices();
 addEventListener("click", ({ target }) => target.matches(".remedy") && applyRemedy(target.dataset));
 for (const time of $$("time")) time.textContent = when(time.dateTime);

@@ -3,6 +3,8 @@ import { $, applyRemedy, make, slowly } from "./common.js";
 
 const holder = $("#frame");
 const frame = () => $("iframe", holder);
+// On a phone, the page's own head and fields leave the frame only a part of the screen.
+const bringIntoView = () => holder.scrollIntoView({ block: "nearest" });
 
 // Each report gets a new frame, in view from the start. One that is sent elsewhere would enter the history, or stay blank.
 export async function showInFrame(url, { id, title }) {
@@ -11,6 +13,7 @@ export async function showInFrame(url, { id, title }) {
   if (!response) return;
   const content = await response.blob();
   holder.replaceChildren(make("iframe", { id, title, src: url })); // the server has it ready now
+  if (holder.getBoundingClientRect().top > 0.75 * innerHeight) bringIntoView();
   return content;
 }
 
@@ -28,5 +31,6 @@ addEventListener("keydown", (event) => {
 });
 onMessage((data) => {
   if (data.page && data.page !== "confirm") applyRemedy(data); // the window has that button
+  if (data.scrolled) bringIntoView();
   if (data.sheets) holder.style.setProperty("--sheets", Number(data.sheets)); // for the browser's own Print
 });

@@ -53,6 +53,25 @@ def test_no_update_leaves_the_report_blank(page, opened):
         assert finding(page).evaluate(painted) > 100
 
 
+def test_equivalence_is_asked_for_in_words(page, opened):
+    opened("report")
+    press(page, "Are they the same?")
+    page.get_by_label("Yield: the same within").fill("0,5")
+    press(page, "Compare them")
+    expect(finding(page)).to_contain_text("Equivalent: the levels of Supplier differ in Yield by less than the margin")
+
+
+def test_on_a_phone_the_report_takes_the_screen_once_it_is_scrolled(page, opened):
+    page.set_viewport_size({"width": 390, "height": 800})
+    opened("report")
+    page.keyboard.press("Tab"), page.keyboard.press("Enter"), page.keyboard.press("Tab")
+    expect(page.get_by_role("button", name="Change the analysis")).to_be_focused()
+    expect(page.locator("#frame")).to_have_attribute("style", re.compile("--sheets"))
+    expect(page.locator("#report")).not_to_be_in_viewport(ratio=0.8)
+    finding(page).evaluate("() => scrollBy(0, 100)")
+    expect(page.locator("#report")).to_be_in_viewport(ratio=0.99)
+
+
 def test_what_is_typed_is_saved_without_update(page, opened):
     opened("report")
     press(page, "Change the analysis")
@@ -148,7 +167,8 @@ def test_added_runs_come_with_their_reasons_and_the_outlook(page, opened):
     opened("augment")
     expect(page.get_by_label("Find the best settings").first).to_be_checked()
     page.get_by_label("Runs How many").fill("2")
-    page.get_by_label("Hold").fill("Time=2,5")
+    page.get_by_text("Hold a factor").click()
+    page.get_by_label("Time", exact=True).fill("2,5")
     press(page, "Propose runs")
     expect(page.locator("#outlook")).to_contain_text("What more there is to gain")
     expect(page.get_by_role("columnheader", name="Why")).to_be_visible()

@@ -14,6 +14,11 @@ if (self !== top) {
     event.preventDefault();
     printAlone();
   });
+  let before = 0;
+  addEventListener("scroll", () => {
+    if (scrollY > before) parent.postMessage({ scrolled: true }, "*");
+    before = scrollY;
+  });
   const countSheets = () => {
     if (document.body.matches(".printing")) return;
     const sheets = Math.ceil(doeplan.printing.height() / 1200 + 0.25); // with room for lines that break elsewhere
