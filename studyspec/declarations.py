@@ -252,8 +252,9 @@ def part_of(group: type, options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def home_path(path: FilePath) -> Path:
-    """The path with a leading `~` as the home folder."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for Excel's "~$runs.xlsx")
+    """The path with a first folder `~` as the home folder. Windows would take Excel's "~$runs.xlsx" for a user's."""
+    given = Path(path)
+    return given.expanduser() if given.parts[:1] == ("~",) else given
 
 
 def several(given: Any) -> tuple[Any, ...]:
