@@ -120,9 +120,7 @@ class Dataset:
 
     def columns(self, terms: Iterable[Term]) -> list[int]:
         """Where the intercept and these terms, in this order, stand in `matrix`."""
-        slices = self.candidates.slices
-        own = (column for term in terms for column in range(slices[term].start, slices[term].stop))
-        return [*range(self.candidates.intercept), *own]
+        return [*range(self.candidates.intercept), *self.candidates.columns(terms).tolist()]
 
     def design(self, terms: Sequence[Term]) -> Array:
         """The columns behind `Fit.coefficients`: the intercept, these terms in this order, then the blocks."""

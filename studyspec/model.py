@@ -47,6 +47,11 @@ class Model:
     def width(self) -> int:
         return self.slices[self.terms[-1]].stop if self.terms else int(self.intercept)
 
+    def columns(self, terms: Iterable[Term]) -> IntArray:
+        """Where these terms stand, in this order."""
+        own = (self.slices[term] for term in terms)
+        return np.array([column for where in own for column in range(where.start, where.stop)], dtype=np.int64)
+
     @cached_property
     def column_names(self) -> tuple[str, ...]:
         """As in "Intercept", "Time", "Time*Tool[T1]"."""

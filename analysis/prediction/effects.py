@@ -121,8 +121,9 @@ def projected(data: Dataset, fit: Fit, terms: Sequence[Term], further: Sequence[
     """The model of these terms that best follows `fit` over the runs, with its uncertainty (Woody et al. 2021).
 
     A term so gets the whole effect of its aliases, and of higher powers that the runs cannot tell from it. One that
-    adds nothing to those before it is left out, and one that is only partly estimable stays. The `further`
-    terms join them as far as they can be estimated.
+    adds nothing to those before it is left out, and one that is only partly estimable stays. The fit's `further`
+    terms join them as far as they can be estimated, and keep their own coefficients: the runs may hardly tell them
+    apart, and fitted afresh they would swing wildly between the settings that were run.
     """
 
     def design(terms: Sequence[Term]) -> ModelMatrix:
@@ -132,9 +133,9 @@ def projected(data: Dataset, fit: Fit, terms: Sequence[Term], further: Sequence[
     for term in [term for term in dict.fromkeys(terms) if term not in kept]:
         if Span(design([*kept, term])).rank > Span(design(kept)).rank:
             kept.append(term)
-    kept += [term for term in data.estimable_of([*kept, *further]) if term not in kept] if further else []
-    model = fit.model.with_terms(kept)
-    weights, error = _following(fit.model, model, design(kept), data.runs.points), fit.variance_error
+    carried = [term for term in data.estimable_of([*kept, *further]) if term not in kept] if further else []
+    model, error = fit.model.with_terms([*kept, *carried]), fit.variance_error
+    weights = _following(fit.model, model, carried, design(kept), data.runs.points)
     return replace(
         fit,
         model=model,
@@ -144,22 +145,20 @@ def projected(data: Dataset, fit: Fit, terms: Sequence[Term], further: Sequence[
     )
 
 
-def _following(source: Model, model: Model, design: ModelMatrix, points: Array) -> Array:
-    """The weights on the source's coefficients that give those of a model of this design, by least squares."""
-    crowd = [term for term, where in model.slices.items() if where == design.where]
-    others = source.with_terms(term for term in source.terms if term not in crowd)
+def _following(source: Model, model: Model, carried: Sequence[Term], design: ModelMatrix, points: Array) -> Array:
+    """The weights on the source's coefficients that give the model's: by least squares on the design of its first
+    terms, and as they are for its last, `carried` ones. An absorbed term of both needs no fit either."""
+    fitted = model.with_terms(term for term in model.terms if term not in carried)
+    crowd = [term for term, where in fitted.slices.items() if where == design.where]
+    same = [*carried, *(term for term in crowd if term in source.slices)]
+    others = source.with_terms(term for term in source.terms if term not in same)
     columns = side_by_side(others.parts(points))
     weights = pseudo_inverse(design.within) @ (columns if others.crowded else for_products(columns))
-    if not crowd:
-        return weights[: model.width]
-    weights, own = design.completed(weights, dense(columns))[: model.width], np.arange(design.where.stop - design.start)
-    if crowd[0] not in source.slices:
-        return weights
-    at, itself = (
-        source.slices[crowd[0]].start,
-        placed(np.ones(len(own)), design.start + own, own, (model.width, len(own))),
-    )
-    return side_by_side([weights[:, :at], itself, weights[:, at:]])
+    weights = (design.completed(weights, dense(columns)) if crowd else weights)[: fitted.width]
+    rows, places = np.indices(weights.shape).reshape(2, -1)
+    own, places = source.columns(same), np.r_[: int(source.intercept), source.columns(others.terms)][places]
+    entries = np.r_[weights.ravel(), np.ones(len(own))]
+    return placed(entries, np.r_[rows, model.columns(same)], np.r_[places, own], (model.width, source.width))
 
 
 def changes(data: Dataset, fit: Fit, term: Term) -> list[Change]:

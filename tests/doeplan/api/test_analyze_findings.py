@@ -175,3 +175,18 @@ def test_a_clear_effect_is_never_given_a_margin_that_reaches_zero():
     for seed in range(6):
         text = " ".join(str(doeplan.analyze(table.assign(Y=table.Y + noise(table, seed) / 3), response="Y")).split())
         assert all(float(margin) <= float(size) for size, margin in re.findall(r"by ([\d.]+) ± ([\d.]*\d)", text))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_curve_is_sized_rightly_where_later_runs_crowd_one_end_of_the_ranges(seed):
+    rng = np.random.default_rng(seed)
+    first = [(a, b, c, a * b * c) for a, b, c in product((-1, 1), repeat=3)] * 2
+    table = pd.DataFrame(np.vstack([first, rng.choice([0, 0.5, 0.6, 0.7, 1], (12, 4))]), columns=list("ABCD"))
+
+    def truth(a, b, c):
+        return 70 + 3 * a - 8 * a**2 + 2 * b - 6 * b**2 + 3 * a * b + 2 * c
+
+    table["Y"] = truth(table.A, table.B, table.C) + rng.normal(0, 1, len(table))
+    clear = doeplan.analyze(table, response="Y").effects("Y").clear
+    bend = next(effect.bend for effect in clear if effect.term.name == "A*A")
+    assert bend.means == pytest.approx(truth(np.array(bend.settings), table.B.mean(), table.C.mean()), abs=2)
