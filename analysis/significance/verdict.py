@@ -23,6 +23,7 @@ from functools import cached_property, reduce
 from itertools import compress, takewhile
 
 import numpy as np
+from scipy.special import fdtrc
 
 from analysis.fitting.fit import Fitter, plain_fitter
 from analysis.fitting.likelihood.calibration import Calibration
@@ -168,7 +169,8 @@ class _Judge:
         for terms, _ in self._standard:
             if self._residual_df(terms) > 0:
                 tests = self.fitter.calibrated_tests(terms)
-                weak = {name for name, test in tests.items() if test.p_value > LEVEL and test.statistic < PROMISING}
+                limits = {name: fdtrc(test.df, test.den_df or 0, PROMISING) for name, test in tests.items()}
+                weak = {name for name, test in tests.items() if test.p_value > max(LEVEL, limits[name])}
                 terms = tuple(term for term in terms if term in fixed or term.name not in weak)
             yield terms
         if not self._standard or self._standard[0][1] < AMPLE_DF:
@@ -197,11 +199,15 @@ class _Judge:
         return terms if math.isfinite(self.fitter.score(terms).aicc) else self.hypotheses.fixed
 
     def _grown(self, start: Terms) -> Terms:
-        """Adds the strongest term again and again, and keeps the steps up to the last that gained."""
+        """Adds the strongest term again and again, and keeps the steps up to the last that gained.
+
+        A plain likelihood ratio gains at almost every step of a crowded model, and would lead on until no run is left.
+        """
+        exact = isinstance(self.fitter, LeastSquares | MixedFitter)
         terms = kept = start
         while len(terms) - len(kept) <= PATIENCE and (found := self._strongest(terms)):
             terms = (*terms, found[0])
-            if found[1] <= math.log(LEVEL):
+            if found[1] <= math.log(LEVEL) and (exact or self._log_p(terms, terms[:-1]) <= math.log(LEVEL)):
                 kept = terms
         return kept
 
@@ -209,15 +215,17 @@ class _Judge:
         """With each further term that is possible beside them, once their own effects are out of the error."""
         terms = (*self.hypotheses.fixed, *named)
         while self._whole(terms) and (found := self._strongest(terms)) and found[1] <= math.log(LEVEL):
-            step, wider = (
-                Step(action="start", term=None, terms=terms, score=self.fitter.score(terms)),
-                (*terms, found[0]),
-            )
-            log_p = self.fitter.calibrated_log_p(wider, [step])[0]
+            wider = (*terms, found[0])
+            log_p = self._log_p(wider, terms)
             if not log_p <= min(math.log(LEVEL), math.log(LENIENT) + self._log_shares(wider, wider[-1:])[0]):
                 break
             terms = wider
         return terms
+
+    def _log_p(self, terms: Terms, smaller: Terms) -> float:
+        """ln of the calibrated p-value for what `terms` add to a smaller model."""
+        step = Step(action="start", term=None, terms=smaller, score=self.fitter.score(smaller))
+        return float(self.fitter.calibrated_log_p(terms, [step])[0])
 
     def _strongest(self, terms: Terms) -> tuple[Term, float] | None:
         """The further term with the least p-value for its weight, and ln p."""
@@ -290,11 +298,11 @@ class _Judge:
             own = self.fitter.score(terms)
             ratio, df = 2 * (own.log_likelihood - core.log_likelihood), round(own.n_parameters - core.n_parameters)
             if isinstance(self.fitter, MixedFitter):  # each term by the error of its own stratum
-                log_p = self.fitter.calibrated_log_p(terms, [Step(action="start", term=None, terms=common, score=core)])
+                log_p = self._log_p(terms, common)
             else:
                 width = own.n_runs - self._residual_df(terms)
-                log_p = Calibration(own.n_runs, width).log_p(np.array([ratio]), np.array([df]))
-            return round(float(log_p[0] - self._log_shares(terms, [t for t in terms if t not in common])[-1]), 7)
+                log_p = Calibration(own.n_runs, width).log_p(np.array([ratio]), np.array([df]))[0]
+            return round(float(log_p - self._log_shares(terms, [t for t in terms if t not in common])[-1]), 7)
 
         return adjusted(second) - adjusted(first)
 
