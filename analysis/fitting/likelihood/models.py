@@ -14,10 +14,11 @@ from analysis.dataset import Dataset
 from analysis.fitting.fit import Capabilities, Fit, Score, Scored, TermTest
 from analysis.fitting.likelihood.calibration import Calibration, log_chi2_tail
 from analysis.fitting.likelihood.newton import Peaks
-from analysis.fitting.linear.factorization import Remainders
+from analysis.fitting.linear.factorization import independent
 from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.errors import DoeplanError
 from studyspec.notices import Notice, Remedy
+from studyspec.span import Span
 from studyspec.terms import Term
 from studyspec.wording import counted
 
@@ -164,16 +165,11 @@ class ModelFitter(ABC):
         return np.equal.outer(order, solved.columns).astype(float)
 
     def _independent(self, columns: Columns) -> Columns:
-        state, kept = Remainders(self._informative[list(columns)].T), list[int]()
-        for place, column in enumerate(columns):
-            state.take_out(place)
-            kept += [column] * (state.rank - len(kept))
-        return tuple(kept)
+        return tuple(columns[place] for place in independent(self._informative[list(columns)].T))
 
     def _estimable_beside(self, columns: Columns, own: IntArray) -> BoolArray:
-        basis = np.linalg.qr(self._informative[list(columns)].T)[0]
         added = self._informative[own.ravel()]
-        left = (added - added @ basis @ basis.T).reshape(*own.shape, -1)
+        left = Span(self._informative[list(columns)].T).remainder(added.T).T.reshape(*own.shape, -1)
         least = (left**2).sum(axis=(1, 2)) if own.shape[1] == 1 else np.linalg.svd(left, compute_uv=False)[:, -1] ** 2
         return np.asarray(least > 1e-12 * np.maximum((added**2).reshape(len(own), -1).sum(axis=1), 1e-6))
 
@@ -233,7 +229,7 @@ class ModelFitter(ABC):
 
     def _solution_of(self, columns: Columns) -> Solved:
         if columns not in self._solved:
-            if np.linalg.matrix_rank(self._informative[list(columns)], rtol=1e-9) < len(columns):
+            if Span(self._informative[list(columns)].T).rank < len(columns):
                 return Solved(columns, np.zeros(0), -math.inf, "inestimable")
             if len(columns) > self._most:
                 return Solved(columns, np.zeros(0), -math.inf, "unbounded")

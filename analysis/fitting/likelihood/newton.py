@@ -1,11 +1,14 @@
 """Newton's method on a stack of models at once, with a line search and bounds on the shape parameters."""
 
+from itertools import cycle
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg.lapack import dposv
 
+from studyspec.absorbing import dense
 from studyspec.arrays import Array, BoolArray
+from studyspec.span import SPARSE_WIDTH, for_products
 
 TOLERANCE = 1e-10  # on the gain in log-likelihood that a further step promises
 LAST_STEP = 1e-7  # a gain below this is taken on trust, as the step after it would gain about its square
@@ -125,6 +128,12 @@ def positive_inverse(information: Array) -> Array:
 
 
 def weighted_squares(designs: Array, weights: Array) -> Array:
+    if designs.shape[1] >= SPARSE_WIDTH and not isinstance(for_products(designs[0].T), np.ndarray):
+        count = max(len(designs), len(weights))
+        own = cycle([for_products(design.T) for design in designs])
+        return np.array(
+            [dense((rows.T * weights[at % len(weights)]) @ rows) for at, rows in zip(range(count), own, strict=False)]
+        )
     return (designs * weights[:, None, :]) @ designs.transpose(0, 2, 1)
 
 
