@@ -60,9 +60,8 @@ class Aliasing:
     def triples(self) -> list[Term]:
         """The three-factor interactions that the runs can tell from the candidates and the blocks."""
         data, (points, nuisance) = self.data, self._settings
-        if not self._triple_factors:
+        if not (model := data.candidates.with_terms(self._likeliest_triples() if self._triple_factors else ())).terms:
             return []
-        model = data.candidates.with_terms(self._likeliest_triples())
         if len(points) > (ample := SAMPLED * (data.candidates.width + model.width + nuisance.width)):
             rows = np.random.default_rng(0).permutation(len(points))[:ample]  # what these can tell, all can
             points, nuisance = points[rows], nuisance.rows(rows)

@@ -1,7 +1,5 @@
 """How the verdict shares its 5% among the terms. The analysis judges by it, and the planner sizes studies by it."""
 
-from functools import reduce
-
 import numpy as np
 from scipy.special import digamma, gammaln
 
@@ -38,13 +36,22 @@ def log_shares(taken: Array, offered: Array, spare_df: float) -> Array:
     """
     sizes, choices = taken.sum(axis=1), offered.sum(axis=1)
     urn = np.maximum(CLUSTERING * offered * WEIGHTS / (offered @ WEIGHTS)[:, None], 1e-300)
-    counts = np.arange(sizes.max() + 1)
-    draws = np.exp(gammaln(urn[..., None] + counts) - gammaln(urn[..., None]) - gammaln(counts + 1))
-    draws *= counts <= offered[..., None]
-    totals = [reduce(np.convolve, row)[int(size)] for row, size in zip(draws, sizes, strict=True)]
+    totals = [_all_draws(own, limits, int(size)) for own, limits, size in zip(urn, offered, sizes, strict=True)]
     make_up = (gammaln(urn + taken) - gammaln(urn) - gammaln(taken + 1)).sum(axis=1) - np.log(totals)
     sets = (gammaln(offered + 1) - gammaln(taken + 1) - gammaln(offered - taken + 1)).sum(axis=1)
     largest = np.maximum(np.minimum(choices, sizes + spare_df - 1), 2)
     harmonic = digamma(largest + 1) - digamma(2)  # 1/2 + 1/3 + ... + 1/largest
     by_size = np.where(sizes == 1, SINGLES + (1 - SINGLES) / choices, SETS / sizes / harmonic)
     return np.asarray(np.log(by_size) + make_up - sets)
+
+
+def _all_draws(urn: Array, offered: Array, size: int) -> float:
+    """The urn's weight of every make-up of this size that takes no more of a kind than is offered."""
+    counts = np.arange(size)
+    draws = np.ones((len(urn), size + 1))
+    np.cumprod((urn[:, None] + counts) / (counts + 1), axis=1, out=draws[:, 1:])
+    total = np.ones(1)
+    for own, most in zip(draws, offered.tolist(), strict=True):
+        if most:
+            total = np.convolve(total, own[: int(most) + 1])[: size + 1]
+    return float(total[size])

@@ -14,8 +14,8 @@ SPARSE_WIDTH, SPARSE_SHARE = 300, 0.05  # from so many columns with so few entri
 
 
 class Span:
-    """Many columns are kept as they are, beside the Cholesky factor of their cross-products. Few columns, and those
-    that are nearly but not quite dependent, are replaced by an orthonormal basis.
+    """Many columns are kept as they are, beside the Cholesky factor of their cross-products. Few columns, far more
+    than the rows, and those that are nearly but not quite dependent, are replaced by an orthonormal basis.
 
     Attributes:
         rank: How many of the columns are independent.
@@ -25,7 +25,7 @@ class Span:
         self._absorbed = columns.absorbed if isinstance(columns, ModelMatrix) else None
         columns = columns.within if isinstance(columns, ModelMatrix) else columns
         self._root: Array | None = None
-        if columns.shape[1] < MANY or not self._factor(columns):
+        if not MANY <= columns.shape[1] <= 2 * len(columns) or not self._factor(columns):
             self._root, self._basis = None, new_directions(columns, columns[:, :0])
         self.rank = int(self._basis.shape[1]) + (self._absorbed.shape[1] if self._absorbed else 0)
 

@@ -56,10 +56,11 @@ class Hypotheses:
         flat, self._factors = [term for own in members for term in own], list(data.candidates.factors)
         self._firsts = np.cumsum([0, *map(len, members)])[:-1]
         self._orders = np.array([len(term) for term in flat], dtype=np.int64)
-        self._needs = np.zeros((len(flat), len(self._factors)), dtype=np.int64)
-        for row, term in enumerate(flat):
+        place = {name: at for at, name in enumerate(self._factors)}
+        self._needs = np.full((self._orders.max(initial=0), len(flat)), -1)  # each product's factors, filled up with −1
+        for column, term in enumerate(flat):
             if len(term) > 1 and term not in aliasing.squares:
-                self._needs[row, [self._factors.index(name) for name in term]] = 1
+                self._needs[: len(set(term)), column] = [place[name] for name in set(term)]
 
     def chain(self, term: Term) -> tuple[Term, ...]:
         """The term and its exact aliases."""
@@ -222,7 +223,9 @@ class Hypotheses:
     def _kinds(self, model: Sequence[Term]) -> IntArray:
         """Each term's place in `WEIGHTS` beside this model. An alias chain is as plausible as its best member."""
         present = {term[0] for term in model if len(term) == 1}
-        strikes = self._needs @ np.array([name not in present for name in self._factors]) + (self._orders > 2)
+        strikes = np.array([*(name not in present for name in self._factors), False])[self._needs].sum(axis=0) + (
+            self._orders > 2
+        )
         kinds = np.where(self._orders == 1, 0, np.minimum(1 + strikes, len(WEIGHTS) - 1))
         return np.asarray(np.minimum.reduceat(kinds, self._firsts) if len(kinds) else kinds, dtype=np.int64)
 

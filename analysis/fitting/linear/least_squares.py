@@ -51,13 +51,16 @@ class LeastSquares:
         self._nuisance = {name: condensed.at(where) for name, where in data.nuisance_slices.items()}
         self._crowd_name = next((name for name, where in data.nuisance_slices.items() if where == absorbed), None)
         self._blocks = [column for where in self._nuisance.values() for column in range(where.start, where.stop)]
+        self._scores: dict[frozenset[Term], Score] = {}
         self._grown: tuple[tuple[Term, ...], Remainders] | None = None
         self._shrunk: tuple[tuple[Term, ...], Solution] | None = None
         self._solved_at = np.zeros(len(slices), dtype=np.int64)  # each term's first column in that solution
 
     def score(self, terms: Sequence[Term]) -> Score:
-        state = self._shrink_to(tuple(terms)) or self._remainders(terms)
-        return self.score_of(state.rss, self._rank(state, terms))
+        if (key := frozenset(terms)) not in self._scores:
+            state = self._shrink_to(tuple(terms)) or self._remainders(terms)
+            self._scores[key] = self.score_of(state.rss, self._rank(state, terms))
+        return self._scores[key]
 
     def entry(self, terms: Sequence[Term], candidates: Sequence[Term]) -> Array:
         return log_f_tail(*self._entry_statistics(terms, self._places(candidates)))
