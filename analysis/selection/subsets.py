@@ -98,19 +98,21 @@ class _Tree:
 
     def search(self, most: int) -> tuple[list[list[Term]], int]:
         """The best subsets, and the size up to which they are proved best."""
-        if most == self.count <= ALL_SIZES_UP_TO and (found := self._up_to(most)) is not None:
+        if most == self.count <= ALL_SIZES_UP_TO and (found := self._up_to(most)[0]) is not None:
             return found, most
         if self.count > ALL_SIZES_UP_TO:
-            self.rules.progress(f"Searching subsets of {self.count} candidates can take a minute or two.", None)
-        found = []
+            self.rules.progress(f"Searching subsets of {self.count} candidates can take some seconds.", None)
+        found, before, last = list[list[Term]](), 1, 1
         for size in range(1, most + 1):
-            if (larger := self._up_to(size)) is None:
+            hopeless = before > 1 and last * last / before > BUDGET  # the work grows by a steady factor
+            larger, spent = (None, 0) if hopeless else self._up_to(size)
+            if larger is None:
                 return found, size - 1
-            found = larger
+            found, before, last = larger, last, spent
         return found, most
 
-    def _up_to(self, size: int) -> list[list[Term]] | None:
-        """None when the budget runs out."""
+    def _up_to(self, size: int) -> tuple[list[list[Term]] | None, int]:
+        """The best subsets of each size, or None when the budget runs out; and the slices spent."""
         shape, words = (size + 1, self.count + 1), self.needs_all.shape[1]
         products = np.empty((*shape, self.count + 1))
         products[0] = self.products
@@ -125,9 +127,9 @@ class _Tree:
             depth = kernel.explore(depth, SLICE, *stack, self.needs_all, self.needs_any, best_rss, best_sets)
             if depth < 0:
                 chosen = np.unpackbits(best_sets[np.isfinite(best_rss)].view(np.uint8), axis=1, bitorder="little")
-                return [[self.owners[column] for column in np.flatnonzero(row)] for row in chosen]
+                return [[self.owners[column] for column in np.flatnonzero(row)] for row in chosen], spent + 1
             self.rules.progress(f"Searching subsets of up to {size} coefficients", spent / BUDGET)
-        return None
+        return None, BUDGET
 
 
 def _masks(rows: BoolArray) -> kernel.Masks:
