@@ -50,11 +50,12 @@ class Likelihood(Protocol):
     def distribution_at(self, eta: Array, n_coefficients: float) -> Distribution: ...
 
 
-def averaged_fit(response: ResponseAnalysis, *, exploring: bool = False) -> Fit:
+def averaged_fit(response: ResponseAnalysis, *, exploring: bool = False, weights: Array | None = None) -> Fit:
     """A fit for prediction: its coefficients are no estimates to test. Its residuals are the effects model's.
 
     It averages over all smooth surfaces, or over the candidate terms where the user named those. A factor that was
     tried at two settings only acts along a straight line, unless the fit is for `exploring` where to run next.
+    Least squares takes `weights` for runs that scatter unequally, and gives the noise of a run of weight 1.
     """
     data, effects, fitter = response.data, response.fit, plain_fitter(response.fitter)
     clear = {*response.verdict.clear, *(alias for term, alias in response.clear_aliases if len(alias) <= len(term))}
@@ -78,7 +79,8 @@ def averaged_fit(response: ResponseAnalysis, *, exploring: bool = False) -> Fit:
         average = _expanded(surface, fitter, _first_eta(response, [*blending, *response.verdict.clear]))
     else:
         noise = effects.variance_components.get(RESIDUAL, effects.distribution.interval.run_variance)
-        average = surface.average(fitter.data.results.low, np.ones(len(data)), noise or math.nan)
+        weights = np.ones(len(data)) if weights is None else weights
+        average = surface.average(fitter.data.results.low, weights, (noise or math.nan) * weights.mean())
     if average is None:
         return effects
     df = average.df + PRIOR_DF
