@@ -21,7 +21,7 @@ OWN_SHARE, OWN_DF = (
     0.8,
     2,
 )  # of a screen's residual variance that belongs to the combination, and what that guess is worth
-NEGLIGIBLE = 1e-9  # of the largest variance of any direction
+NEGLIGIBLE = 1e-14  # of the largest variance of any direction: rounding error. Narrow recipes need all above that.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -75,9 +75,7 @@ class Belief:
         self.response, self.factors = response, factors
         self.fit = fit = on_levels(averaged_fit(response, exploring=True), factors)
         self.predictor = Predictor(fit)
-        sizes, directions = np.linalg.eigh(np.nan_to_num(self.predictor.covariance))
-        kept = sizes > NEGLIGIBLE * sizes[-1]
-        self._root = directions[:, kept] * np.sqrt(sizes[kept])
+        self._root = _root_of(self.predictor)
         self._seed, self._hash = int(rng.integers(2**32)), rng.random(len(factors))
         self._draws: dict[int, tuple[Array, Array, Array]] = {}
 
@@ -182,3 +180,16 @@ class Belief:
     @cached_property
     def _settings_tried(self) -> list[Array]:
         return [np.unique(settings) for settings in self.tried.T]
+
+
+def _root_of(predictor: Predictor) -> Array:
+    """A root of the coefficients' covariance, less the directions that hardly move a prediction.
+
+    Each column counts at its largest, or the huge coefficients of a minor ingredient's powers would drown the rest.
+    """
+    factors = predictor.fit.model.factors.values()
+    most = [float(own.code(np.array(own.bounds)).max()) if own.mixture else 1.0 for own in factors]
+    reach = np.array([math.prod(most[at] for at, _ in product) for product in predictor.polynomial.products])
+    sizes, directions = np.linalg.eigh(np.nan_to_num(predictor.covariance) * np.outer(reach, reach))
+    kept = sizes > NEGLIGIBLE * sizes[-1]
+    return np.asarray(directions[:, kept] * np.sqrt(sizes[kept]) / reach[:, None])
