@@ -220,9 +220,8 @@ def recommend(
     """The most desirable settings that keep the limits. `wanted` must give some response a goal or a limit."""
     wanted = {name: profile.on_predicted_scale(name, spec) for name, spec in wanted.items()}
     steered, varying = steered_by(wanted), tuple(name for name in noise if name not in fixed)
-    aimed, kept = [name for name in steered if wanted[name].goal], [name for name in steered if not wanted[name].goal]
-    # A merely possible effect on a goal decides a factor only where the limits have no use for it.
-    decided = _factors_in(profile, aimed) | _factors_in(profile, aimed, True) - _factors_in(profile, kept, True)
+    aimed = [name for name in steered if wanted[name].goal]
+    decided = _factors_in(profile, aimed, possible=True)
     if decided.intersection(components := profile.runs.study.components):
         decided.update(components)
     scatter = Scatter(profile.factors)

@@ -133,7 +133,7 @@ def cautions(optimum: OptimumData) -> list[Text]:
         name for name in found.fitted if name in optimum.goals and not optimum.analysis.responses[name].verdict.clear
     ]
     if idle and found.trusted:
-        said.append(f"Nothing has a clear effect on {listing(idle, 'or')}, so it has little say in the settings.")
+        said.append(f"Nothing has a clear effect on {listing(idle, 'or')}, so for that the settings are a guess.")
     if steady := found.having("unvaried"):
         said.append(f"{listing(steady)} never varied in these runs, so its effect is unknown: keep it as it was.")
     return said
