@@ -128,7 +128,8 @@ class OperatingWindow:
                 levels = studied.levels[column]
                 box = box.with_levels(column, {*levels[self._passing(column, levels)].tolist(), *box.levels[column]})
             elif column not in self.nearest.margins.frame.following and name not in self.conformance.varying:
-                box = box.with_range(column, *(self._reach(column, end[column]) for end in (studied.low, studied.high)))
+                ends = (studied.low, self.box.low), (studied.high, self.box.high)
+                box = box.with_range(column, *(self._reach(column, end[column], own[column]) for end, own in ends))
         following = [list(self.profile.factors)[column] for column in self.nearest.margins.frame.following]
         return {name: own for name, own in self._shown(box).items() if name not in following}
 
@@ -208,10 +209,9 @@ class OperatingWindow:
         studied = self.profile.studied.contains(points)
         return np.asarray(passing & (frame.room(points) >= 0).all(axis=1) & studied)
 
-    def _reach(self, column: int, end: float) -> float:
-        """The last setting that passes on the way from the set point to this end, and at least the window's own."""
+    def _reach(self, column: int, end: float, own: float) -> float:
+        """The last setting that passes on the way from the set point to this end, and at least the window's `own`."""
         factor, good = self.nearest.margins.frame.factors[column], float(self.set_point[column])
-        own = (self.box.low if end < good else self.box.high)[column]
         if self.nearest.margins.only_within is None:
             good = float(own)
         if (end - good) * (end - self.set_point[column]) <= 0:
