@@ -146,7 +146,8 @@ def _column_widths(sections: list[Section]) -> list[int]:
             needed = max(longest, len(name) // 2, *map(len, name.split()), 8) + 3
             widths[column] = min(max(widths.get(column, 0), needed), WIDEST_COLUMN)
     spare = PROSE_WIDTH - sum(widths.values())
-    return [*widths.values(), *([spare] if spare > 0 else [])]
+    # In two parts: a page is shrunk to fit its columns, but a lone column that is too wide is cut off.
+    return [*widths.values(), *(part for part in (spare // 2, spare - spare // 2) if part > 0)]
 
 
 def _write_table(tab: Worksheet, top: int, section: Section, widths: list[int]) -> int:

@@ -57,6 +57,9 @@ def _entering(runs: Runs) -> Iterator[str]:
     yield "For a result that could only be bounded, type <1.0, >30 or 10..20. Remarks go under Notes."
     if limited := [name for name, response in study.responses.items() if response.detection_limit is not None]:
         yield f"For {listing(limited)}, ND means below the detection limit."
+    for name, response in study.responses.items():
+        if (response.trials or 1) > 1:
+            yield f"For {name}, try {response.trials} in each run, and type how many of them count as {name}."
     if repeated := [name for name, response in study.responses.items() if response.measurements > 1]:
         yield f"The numbered columns of {listing(repeated)} are repeat readings of one run."
     if computed := [name for name in study.responses if name not in study.entered_responses]:

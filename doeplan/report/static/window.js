@@ -5,7 +5,7 @@ const MOST_CORNERS = 128;
 // As `chance_text` in doeplan/text/decisions/capability.py, rounded down.
 function chanceText(chance) {
   if (!(chance >= 0.01 && chance <= 1 - 1e-5)) return chance > 0.5 ? "99.999%" : "<1%";
-  const places = chance < 0.9 ? 0 : Math.max(1, Math.ceil(-Math.log10(1 - chance) - 1e-9) - 1);
+  const places = chance < 0.9 ? 0 : clamp(Math.ceil(-Math.log10(1 - chance) - 1e-9) - 1, 1, 3);
   return `${Math.floor(chance * 10 ** (2 + places) + 1e-9) / 10 ** places}%`;
 }
 

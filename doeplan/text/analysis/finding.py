@@ -86,8 +86,10 @@ def _effects(analysis: AnalysisData, response: ResponseAnalysis, most: int | Non
 def _other_factors(analysis: AnalysisData, response: ResponseAnalysis, told: list[str]) -> Iterator[str]:
     others, subject = analysis.effects(response.name).others, subject_of(response)
     passed = [*told, *(curved.factors if (curved := response.checks.curved) else ())]
-    others = {name: found for name, found in others.items() if name in response.verdict.idle and name not in passed}
-    little = [name for name, found in others.items() if found.negligible]
+    idle, rivals = response.verdict.idle, response.verdict.contested.values()
+    tested = {*idle, *(name for terms in rivals for term in terms for name in term)}
+    others = {name: found for name, found in others.items() if name in tested and name not in passed}
+    little = [name for name, found in others.items() if found.negligible and name in idle]
     if little:
         most = max(others[name].most for name in little)
         moves = f"by at most {amount_text(response, most)}" if response.fit.score.rss != 0 else "not at all"

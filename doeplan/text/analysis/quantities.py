@@ -12,7 +12,9 @@ BULLET = "• "
 def mean_text(response: ResponseAnalysis, value: float, beside: float | None = None) -> str:
     """A mean with its unit, to enough digits to tell it from the one `beside` it."""
     gap = abs(value - beside) if beside is not None else 0
-    digits = 2 + math.ceil(math.log10(abs(value) / gap)) if 0 < gap < abs(value) < math.inf else 3
+    digits = 3
+    if 0 < gap < abs(value) < math.inf:  # to the gap's second digit, so that means side by side end at one place
+        digits = 2 + math.floor(math.log10(abs(value))) - math.floor(math.log10(gap))
     if is_share(response):
         return number(100 * value, min(max(digits, 3), 6)) + "%"
     return quantity(value, response.spec.unit, min(max(digits, 3), 12))
@@ -40,6 +42,14 @@ def is_share(response: ResponseAnalysis) -> bool:
     """Whether the prediction is a chance of success, whatever was counted."""
     results = response.data.results
     return response.fit.distribution.link == "logit" and bool(results.trials is not None or results.outcomes)
+
+
+def trials_of(response: ResponseAnalysis) -> int | None:
+    """How many were tried in each run, if the results count passes out of always the same number."""
+    trials = response.data.results.trials
+    if trials is None or not is_share(response) or not 1 < trials.min() == trials.max():
+        return None
+    return int(trials[0])
 
 
 def subject_of(response: ResponseAnalysis) -> str:

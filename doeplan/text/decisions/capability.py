@@ -11,6 +11,7 @@ from analysis.prediction.conformance import MOST_PPK
 from analysis.prediction.forecast import Forecast
 from analysis.prediction.profile import Profile
 from doeplan.results.prediction import ForecastData
+from doeplan.text.analysis.quantities import trials_of
 from studyspec.wording import listing, plain, quantity
 
 MILLION = 1e6
@@ -21,7 +22,7 @@ def chance_text(chance: float, down: bool = False) -> str:
     """With as many decimals as tell it from certainty, up to three. `down` never rounds up."""
     if not 0.01 <= chance <= 1 - 1e-5:
         return "<1%" if chance < 0.5 else "99.999%" if down else ">99.999%"
-    places = 0 if chance < 0.9 else max(1, math.ceil(-math.log10(1 - chance) - 1e-9) - 1)
+    places = 0 if chance < 0.9 else min(max(1, math.ceil(-math.log10(1 - chance) - 1e-9) - 1), 3)
     scaled = chance * 10 ** (2 + places)
     return f"{plain((math.floor(scaled + 1e-9) if down else round(scaled)) / 10**places)}%"
 
@@ -29,10 +30,20 @@ def chance_text(chance: float, down: bool = False) -> str:
 def limit_text(profile: Profile, name: str, limits: Limits) -> str:
     """As in "Yield at least 85 %" or "Hardness from 80 to 118 N"."""
     low, high = limits
-    words = "at most" if math.isinf(low) else "at least" if math.isinf(high) else f"from {plain(low)} to"
+    words = "at most" if math.isinf(low) else "at least"
+    if math.isfinite(high - low):
+        words = f"from {limit_figure(profile, name, low)} to"
     share = name in profile.predictors and profile.predictors[name].interval.link == "logit" and min(high, low) <= 1
     unit = "" if share else profile.specs[name].unit
-    return f"{name} {words} {plain(low if math.isinf(high) else high)}{f' {unit}' if unit else ''}"
+    return (
+        f"{name} {words} {limit_figure(profile, name, low if math.isinf(high) else high)}{f' {unit}' if unit else ''}"
+    )
+
+
+def limit_figure(profile: Profile, name: str, limit: float) -> str:
+    """A limit as the results are typed: "45 of 50" for a share of 0.9."""
+    trials = trials_of(profile.responses[name]) if name in profile.responses else None
+    return f"{plain(round(limit * trials, 6))} of {trials}" if trials else str(plain(limit))
 
 
 def production(found: ForecastData) -> Iterator[str]:

@@ -10,11 +10,12 @@ from analysis.prediction.forecast import extrapolations
 from doeplan.results.optimum import OptimumData
 from doeplan.results.prediction import JUDGED, ConfirmationData
 from doeplan.results.window import WindowData
+from doeplan.text.decisions.capability import limit_figure
 from doeplan.text.decisions.prediction import care, extrapolation, intervals_table, result_cell
 from studyspec.notices import Notice, Remedy, Text
 from studyspec.runs import CONFIRMATION
 from studyspec.sections import Section, Value
-from studyspec.wording import counted, listing, number, plain, quantity
+from studyspec.wording import counted, listing, number, quantity
 
 
 def sheet_summary(optimum: OptimumData, path: Path) -> list[Section]:
@@ -114,8 +115,8 @@ def _verdict(judged: ConfirmationData, name: str) -> str:
 def _limits(judged: ConfirmationData, name: str) -> Iterator[str]:
     if (within := judged.agreements[name].within_limits) is None:
         return
-    ends = zip(("at least", "at most"), judged.limits[name], strict=True)
-    limit = " and ".join(f"{words} {plain(end)}" for words, end in ends if np.isfinite(end))
+    ends, profile = zip(("at least", "at most"), judged.limits[name], strict=True), judged.analysis.profile
+    limit = " and ".join(f"{words} {limit_figure(profile, name, end)}" for words, end in ends if np.isfinite(end))
     if within.all():
         yield f"{'The run' if len(within) == 1 else 'Every run'} met the limit of {limit}."
     else:

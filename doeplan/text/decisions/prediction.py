@@ -14,7 +14,7 @@ from analysis.prediction.profile import Profile, Shown
 from analysis.response import ResponseAnalysis
 from doeplan.results.prediction import FIGURES, ForecastData, PredictionData, PredictionsData, figures_of
 from doeplan.text.analysis.advice import CAUTIONS_TITLE, about_the_results, default_model
-from doeplan.text.analysis.quantities import is_share, subject_of
+from doeplan.text.analysis.quantities import is_share, subject_of, trials_of
 from doeplan.text.analysis.summary import about_the_sheet
 from doeplan.text.decisions.capability import production, production_json
 from doeplan.text.reading import sheet as reading
@@ -199,6 +199,10 @@ def _expectation(response: ResponseAnalysis, predicted: Predicted) -> str:
     unit = f" {response.spec.unit}" if response.spec.unit and not is_share(response) else ""
     ends = predicted.prediction[0].tolist()
     value, low, high = (rounded(own, predicted) for own in (float(predicted.mean[0]), *ends))
+    if (trials := trials_of(response)) and np.isfinite(ends).all():
+        share, (least, most) = float(value), (number(trials * end) for end in ends)
+        average = f"{number(trials * share, len(str(trials)) + 1)} of {trials} ({number(100 * share, 6)}%)"
+        return f"Expect {name} of about {average}; one run should give from {least} to {most}."
     if is_share(response):
         value += f', as a chance of "{outcomes[1]}"' if outcomes else ", as a share of the trials"
     if predicts == "hazard":

@@ -12,13 +12,13 @@ from analysis.prediction.forecast import Extrapolation, extrapolations
 from doeplan.results.window import WindowData
 from doeplan.text.analysis.summary import about_the_sheet
 from doeplan.text.decisions import prediction
-from doeplan.text.decisions.capability import chance_text, limit_text, production
+from doeplan.text.decisions.capability import chance_text, limit_figure, limit_text, production
 from doeplan.text.decisions.confirmation import judging_command
 from doeplan.text.decisions.prediction import care, cell, phrase
 from doeplan.text.reading import sheet as reading
-from studyspec.notices import Notice, Remedy, Text
+from studyspec.notices import Notice, Option, Remedy, Text
 from studyspec.sections import Section, Value
-from studyspec.wording import listing, plain
+from studyspec.wording import listing, number, plain
 
 WORTH_OFFERING = 0.6  # a lower chance than this is no window that anybody would want
 
@@ -31,7 +31,7 @@ def sections(found: WindowData) -> list[Section]:
         *care(cautions(found)),
         *next_step(found),
         *about_the_sheet(found.analysis),
-        *(Section(title="Files", text=[f"Wrote {path}."]) for path in found.written.values()),
+        *([Section(title="Files", text=[f"Wrote {listing(found.written.values())}."])] if found.written else []),
     ]
 
 
@@ -60,7 +60,24 @@ def finding(found: WindowData) -> Section:
         text.insert(1, f"It is least at {worst}, where the likeliest miss is {_miss(found, window.misses[0])}.")
     if window.followers:
         text.append(f"Set the other factors first, and let {listing(window.followers)} follow from them.")
-    return Section(title="Operating window", text=[*text, *found.remarks])
+    return Section(title="Operating window", text=[*text, *_unheeded_goals(found), *found.remarks])
+
+
+def _unheeded_goals(found: WindowData) -> Iterator[Text]:
+    """A window is as wide as the limits allow, so a goal without a limit, such as a cost, may fare badly in it."""
+    for name, spec in found.window.wanted.items():
+        if spec.goal not in ("maximize", "minimize") or name in found.window.conformance.limits:
+            continue
+        value = number(float(found.expected[name].mean[0]), 3)
+        yield Notice(
+            "goal-without-limit",
+            "{name} has no limit, so the ranges take no account of it: at the set points it is about {value}. To hold "
+            "it {way}, add {limit}.",
+            name=name,
+            value=f"{value} {spec.unit or ''}".strip(),
+            way="down" if spec.goal == "minimize" else "up",
+            limit=Option("high" if spec.goal == "minimize" else "low", {name: "VALUE"}),
+        )
 
 
 def ranges_table(found: WindowData) -> Section:
@@ -204,7 +221,8 @@ def _how_far(found: Extrapolation) -> float:
 
 
 def _miss(found: WindowData, miss: Miss) -> str:
-    return f"{miss.response} {'below' if miss.side == 'low' else 'above'} {plain(miss.limit)}"
+    limit = limit_figure(found.profile, miss.response, miss.limit)
+    return f"{miss.response} {'below' if miss.side == 'low' else 'above'} {limit}"
 
 
 def _is_whole(found: WindowData, column: int) -> bool:
