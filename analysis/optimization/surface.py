@@ -160,7 +160,8 @@ class Surface:
             found = predictor.at(points, self.noise)
             family, error = found.future, found.error
         ends = np.array([predictor.fit.eta.min(), predictor.fit.eta.max()])
-        error = np.maximum(np.sqrt(error**2 + predictor.shared_variance + wander), SHARPEST * (ends[1] - ends[0]))
+        further = predictor.shared_variance + predictor.level_variance(points, self.noise) + wander
+        error = np.maximum(np.sqrt(error**2 + further), SHARPEST * (ends[1] - ends[0]))
         scale, mean = float(np.ptp(predictor.interval.mean(ends))) or 1.0, table[:, MEAN]
         inside = np.arcsinh(np.minimum(mean - limits[0], limits[1] - mean) / scale)
         below, up_to = band_at(family, limits, table[:, CENTRE], error)

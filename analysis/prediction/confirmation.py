@@ -118,7 +118,7 @@ def agreement(
     pulls = 1 / np.maximum(weights, 1e-300) if closed else pulls * form.inflation
     pulled = weights * pulls
     shared = predictor.error_of(pulled[None] @ predictor.rows(points))[0] ** 2
-    shared += predictor.shared_variance * pulled.sum() ** 2
+    shared += predictor.shared_variance * pulled.sum() ** 2 + predictor.level_variance(points) @ pulled**2
     spread = float(np.sqrt(shared + (weights**2 - (pulled * error) ** 2).clip(0).sum()))
     shift = float(weights @ scores(eta)) / max(spread, 1e-300)
     average = None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy.special import expit
@@ -10,6 +11,8 @@ from scipy.special import expit
 from analysis.fitting.covariance import variances
 from analysis.fitting.fit import Distribution, Fit, Link
 from analysis.fitting.interval import LARGEST_ETA
+from analysis.fitting.normal import Normal
+from analysis.prediction.level_noise import LevelNoise
 from analysis.prediction.polynomial import Polynomial
 from analysis.prediction.sampling import conditions_of
 from studyspec.absorbing import dense
@@ -61,8 +64,8 @@ class Predictor:
     and `interval` turns both into a mean with limits. Blocks sum to zero, so leaving them out averages over them.
     """
 
-    def __init__(self, fit: Fit) -> None:
-        width = fit.model.width
+    def __init__(self, fit: Fit, level_noise: LevelNoise | None = None) -> None:
+        width, self.level_noise = fit.model.width, level_noise
         self.fit, self.polynomial, self.interval = fit, Polynomial(fit.model), fit.distribution.interval
         self.coefficients, self.covariance = fit.coefficients[:width], fit.covariance[:width, :width]
         self.slopes = None if fit.variance_error is None else fit.variance_error.slopes[:, :width, :width]
@@ -94,16 +97,24 @@ class Predictor:
             centre, rows = eta_of_average(link, etas, shares), controls
             if len(shares) > 1:  # the delta method, through the average
                 rows = dense(controls) * ((shares * _slope(link, etas)) @ conditions) / _slope(link, centre)[:, None]
-            error = self.error_of(rows)
+            error, future, further = self.error_of(rows), self.fit.distribution_at(rows, future=True), 0 * centre
+            if (noise := self.level_noise) is not None:
+                further, df = noise.at(points, noise.factor in varying)
+                future = cast("Normal", future).with_df(df)
             return Predicted(
                 centre=centre,
                 error=error,
                 average=self.fit.distribution_at(rows),
                 eta=etas @ shares,
-                future_error=np.sqrt(error**2 + variance(etas, shares) + self.shared_variance),
-                future=self.fit.distribution_at(rows, future=True),
+                future_error=np.sqrt(error**2 + variance(etas, shares) + self.shared_variance + further),
+                future=future,
                 transmitted=np.sqrt(variance(self.interval.mean(etas), shares)) if len(shares) > 1 else 0 * centre,
             )
+
+    def level_variance(self, points: Array, varying: Sequence[str] = ()) -> Array:
+        """What a run's own level adds to its noise, where levels scatter unequally."""
+        noise = self.level_noise
+        return np.zeros(len(points)) if noise is None else noise.at(points, noise.factor in varying)[0]
 
     def rows(self, points: Array) -> Array:
         """Of the model matrix."""

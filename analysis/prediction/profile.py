@@ -14,10 +14,12 @@ from analysis.prediction.averaging import averaged_fit
 from analysis.prediction.covariates import covariate_variance
 from analysis.prediction.formula import AnyPredictor, Formula
 from analysis.prediction.importance import Importance, importance
+from analysis.prediction.level_noise import LevelNoise, weighted_fit
 from analysis.prediction.prediction import Predictor
 from analysis.prediction.studied import Studied, studied_region
 from analysis.response import ResponseAnalysis
 from analysis.scheffe import in_plain_products
+from analysis.significance.scatter import Scatter
 from studyspec.absorbing import block_diagonal
 from studyspec.arrays import Array
 from studyspec.errors import DoeplanError
@@ -52,8 +54,19 @@ class Profile:
     def averaged(self, response: str) -> Fit:
         """On the response's own levels. Claims about what a factor could do rest on this, whatever predicts."""
         if response not in self._averaged:
-            self._averaged[response] = averaged_fit(self.responses[response])
+            found, scatter = self.responses[response], self._unequal(response)
+            self._averaged[response] = weighted_fit(found, scatter) if scatter else averaged_fit(found)
         return self._averaged[response]
+
+    def _unequal(self, response: str) -> Scatter | None:
+        """The levels whose scatter clearly differs. One model's figures are the textbook's, which pool them."""
+        scatter = None if self.one_model else self.responses[response].evidence.scatter
+        return scatter if scatter and scatter.differs else None
+
+    def _predictor(self, response: str) -> Predictor:
+        scatter = self._unequal(response)
+        noise = LevelNoise.of(scatter, self.factors) if scatter else None
+        return Predictor(on_levels(self.fit_of(response), self.factors), noise)
 
     def fit_of(self, response: str) -> Fit:
         """The fit that predicts, on the response's own levels, for the study's own blocks."""
@@ -65,7 +78,7 @@ class Profile:
     @cached_property
     def predictors(self) -> dict[str, Predictor]:
         """For the study's own blocks."""
-        return {name: Predictor(on_levels(self.fit_of(name), self.factors)) for name in self.responses}
+        return {name: self._predictor(name) for name in self.responses}
 
     @cached_property
     def for_new_blocks(self) -> dict[str, Predictor]:
@@ -174,7 +187,9 @@ def _widened(predictor: Predictor, source: str, variance: float) -> Predictor:
     fit = predictor.fit
     if not variance:
         return predictor
-    return Predictor(replace(fit, variance_components={**fit.variance_components, source: variance}))
+    return Predictor(
+        replace(fit, variance_components={**fit.variance_components, source: variance}), predictor.level_noise
+    )
 
 
 def on_levels(fit: Fit, factors: Mapping[str, Factor]) -> Fit:

@@ -25,7 +25,10 @@ MOST_GROUPS = 30
 DIFFERS = 0.01  # the chance, over all factors, of saying that equal scatter differs
 # Groups this unequal in size are not pooled on even a hint of unequal scatter: see benchmarks/comparisons.py.
 UNBALANCED, HINT = 1.5, 0.3
+# And these are never pooled. A small group that scatters more often gives no hint, just when pooling misleads most.
+LOPSIDED = 2.0
 FEWEST_DF, FEWEST_DF_ON_A_HINT = 0.9, 1.9  # in every group
+FEWEST_DF_UNHINTED = 3.9  # where other factors' effects would pay for a small group's few df too
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -116,9 +119,11 @@ def unequal_scatter(data: Dataset, fit: Fit) -> Scatter | None:
             continue
         variances = np.maximum(np.bincount(index, residuals**2) / df, data.rounding_variance)
         p_value = _bartlett(variances, df)
+        imbalance, alone = sizes.max() / sizes.min(), len(data.candidates.factors) == 1
+        unhinted = imbalance >= LOPSIDED and (alone or df.min() >= FEWEST_DF_UNHINTED)
         hint = (
-            p_value < HINT / len(tried) and sizes.max() >= UNBALANCED * sizes.min() and df.min() >= FEWEST_DF_ON_A_HINT
-        )
+            unhinted or (p_value < HINT / len(tried) and imbalance >= UNBALANCED)
+        ) and df.min() >= FEWEST_DF_ON_A_HINT
         if hint or p_value < DIFFERS / len(tried):
             p_value = max(p_value, _brown_forsythe(residuals, index))
             if (differs := p_value < DIFFERS / len(tried)) or hint:
@@ -130,7 +135,8 @@ def unequal_scatter(data: Dataset, fit: Fit) -> Scatter | None:
 def retested(verdict: Verdict, scatter: Scatter, n_terms: int) -> Verdict:
     """The verdict without what only pooling made of noise, and with a difference that pooling hid.
 
-    The level is shared by the terms that the groups bear on, of all `n_terms`.
+    The level is shared by the terms that the groups bear on, of all `n_terms`. Unless the scatter clearly differs,
+    what pooling finds stays possible.
     """
     fit, own = scatter.fit, Term.of(scatter.factor)
     level = LEVEL / min(n_terms, 2 * len(fit.model.factors) - 1)
@@ -140,8 +146,8 @@ def retested(verdict: Verdict, scatter: Scatter, n_terms: int) -> Verdict:
     def lost(limit: float) -> set[Term]:
         return {term for term, p_value in p_values.items() if p_value > limit >= _pooled_p_value(fit, term)}
 
-    idle = lost(LEVEL).difference(verdict.contested)
-    doubtful = (lost(level) & set(verdict.clear)) - idle
+    idle = lost(LEVEL).difference(verdict.contested) if scatter.differs else set()
+    doubtful = ((lost(LEVEL) | lost(level)) & set(verdict.clear)) - idle
     clear = [term for term in verdict.clear if term not in idle | doubtful]
     possible = [term for term in (*verdict.possible, *sorted(doubtful)) if term not in idle]
     if (scatter.differs or n_terms == 1) and scatter.factor in verdict.idle and p_values.get(own, 1) <= LEVEL:

@@ -15,6 +15,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.worksheet import Worksheet
 from scipy.special import stdtrit
 
+from analysis.prediction.level_noise import LevelNoise
 from analysis.prediction.prediction import TAILS, Predictor
 from analysis.prediction.profile import Profile
 from doeplan.text.decisions.prediction import INTERVALS
@@ -331,7 +332,11 @@ class _Formulas:
         if form.run_variance is not None and math.isfinite(extra := form.run_variance + predictor.shared_variance):
             total, error = f"({variance}+{_literal(extra)})", predictor.fit.variance_error
             futures = zip(slopes, error.future_slopes if error else (), strict=True)
-            _, t = self._student(total, [f"({slope}+{_literal(more)})" for slope, more in futures])
+            if (noise := predictor.level_noise) is None:
+                _, t = self._student(total, [f"({slope}+{_literal(more)})" for slope, more in futures])
+            else:
+                total += "+" + self.workings.add("Further variance at this level", self._at(noise, noise.variances))
+                t = self._t(self.workings.add("Its degrees of freedom", self._at(noise, noise.df)))
             margin = self.workings.add("Margin of one run", f"{t}*SQRT({total})")
             found += [_unlinked(form.link, f"({self.eta}{sign}{margin})") for sign in "-+"]
         return found
@@ -354,8 +359,18 @@ class _Formulas:
             return _literal(min(fixed, 1e300)), _literal(stdtrit(fixed, TAILS[1]))
         squares = "".join(f"+({slope}/{variance})^2" for slope in slopes)
         df = self.workings.add("Degrees of freedom", f"1/(1/{_literal(error.residual_df)}{squares})")
-        # TINV would cut the degrees of freedom to a whole number.
-        return df, self.workings.add("Student's t", f"SQRT({df}*(1/BETAINV(0.05,{df}/2,0.5)-1))")
+        return df, self._t(df)
+
+    def _t(self, df: str) -> str:
+        """TINV would cut the degrees of freedom to a whole number."""
+        return self.workings.add("Student's t", f"SQRT({df}*(1/BETAINV(0.05,{df}/2,0.5)-1))")
+
+    def _at(self, noise: LevelNoise, values: Array) -> str:
+        """One of these values for each level, as `LevelNoise.at` takes it."""
+        if noise.factor in self.workings.level:
+            return f"CHOOSE(MAX({self.workings.level[noise.factor]},1),{','.join(map(_literal, values))})"
+        (low, high), (first, last) = map(_literal, noise.settings), map(_literal, values)
+        return f"{first}+({last}-{first})*MEDIAN(0,1,(N({self.workings.cells[noise.factor]})-{low})/({high}-{low}))"
 
 
 def _unlinked(link: str, eta: str) -> str:

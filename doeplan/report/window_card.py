@@ -8,6 +8,7 @@ from scipy.special import log_ndtr, ndtri
 from analysis.optimization.window.window import OperatingWindow
 from analysis.prediction.chance import band_at
 from analysis.prediction.conformance import linked
+from analysis.prediction.prediction import Predictor
 from analysis.prediction.sampling import nodes
 from analysis.prediction.scatter import REACH
 from doeplan.report.charts import chance as chance_chart
@@ -106,6 +107,7 @@ def _response(window: OperatingWindow, name: str) -> dict[str, Any]:
         "name": name,
         "noise": noise,
         "shared": fitted.shared_variance if fitted else 0,
+        "levels": _level_noise(fitted, conformance.varying) if fitted else None,
         "falls": falls,
         "limits": own,
     }
@@ -122,3 +124,12 @@ def _variations(window: OperatingWindow) -> list[dict[str, Any]]:
         values, shares = nodes(factors[name], 2)
         found.append({"column": list(factors).index(name), "values": values, "shares": shares})
     return found
+
+
+def _level_noise(predictor: Predictor, varying: tuple[str, ...]) -> dict[str, Any] | None:
+    """What each level adds to a run's variance, at even steps between two settings."""
+    if (noise := predictor.level_noise) is None:
+        return None
+    points = np.tile(noise.settings[:, None], noise.column + 1)
+    variances = predictor.level_variance(points, varying)
+    return {"column": noise.column, "ends": noise.settings[[0, -1]], "variances": variances}

@@ -152,3 +152,21 @@ def test_a_second_factor_does_not_double_the_false_findings_in_a_small_noisy_gro
     results = (rng.normal(size=(400, 30)) * np.where(group == "b", 3, 1)).round(3)
     found = (doeplan.analyze(table | {"Y": own}, response="Y", factor=["G", "T"]) for own in results)
     assert sum(bool(own.responses["Y"].verdict.clear) for own in found) <= 28  # 5% of 400, and 1.8 standard errors
+
+
+def test_a_small_group_gets_welchs_interval_even_where_it_seems_to_scatter_alike():
+    large, small = (stats.norm.ppf((np.arange(size) + 0.5) / size) for size in (30, 6))
+    found = found_in(analysis_of([large + 1, small]))
+    expected = stats.ttest_ind(large + 1, small, equal_var=False)
+    assert stats.ttest_ind(large + 1, small).pvalue < 0.05 < expected.pvalue
+    assert found["comparisons"]["G"][0]["p_value"] == pytest.approx(expected.pvalue, abs=1e-3)
+    assert (found["clear_terms"], found["possible_terms"]) == ([], ["G"])
+
+
+def test_each_level_predicts_with_its_own_scatter():
+    groups = groups_of([30, 10], [1, 6], seed=3)
+    analysis = analysis_of([groups[0], groups[1] + 40])
+    for label, own in zip("ab", groups, strict=True):
+        found, t = doeplan.predict(analysis, {"G": label}).to_dict()["responses"]["Y"], stats.t.ppf(0.975, len(own) - 1)
+        assert np.ptp(found["confidence"]) / 2 == pytest.approx(t * stats.sem(own), rel=0.1)
+        assert np.ptp(found["prediction"]) / 2 == pytest.approx(t * stats.sem(own) * np.sqrt(len(own) + 1), rel=0.02)
