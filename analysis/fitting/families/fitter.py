@@ -239,21 +239,18 @@ class FamilyFitter(NewtonFitter):
             sure_residuals=sure,
             leverage=leverage,
             overdispersion=scatter.inflation**2,
-            cautions=tuple(self._cautions(solved, scatter)),
+            cautions=tuple(self._cautions(solved, scatter, calibration)),
         )
 
-    def _cautions(self, solved: Solved, scatter: Scatter) -> Iterator[Text]:
+    def _cautions(self, solved: Solved, scatter: Scatter, calibration: Calibration) -> Iterator[Text]:
         yield from cautions.censoring(self.data, self.name)
         yield from cautions.boundaries(self.data, self.family, solved.shape)
         if self._collapsed(solved.shape):
             yield cautions.exact_fit(self.data)
         elif scatter.df < FEWEST_DF:
             yield cautions.little_evidence(self.data, len(solved.columns))
-        if (
-            scatter.family is not self.family
-            and _overdispersion_p_value(own := self._calibration(solved)) <= OVERDISPERSED
-        ):
-            yield cautions.overdispersion(self.data, self.family, own.dispersion or 1)
+        if scatter.family is not self.family and _overdispersion_p_value(calibration) <= OVERDISPERSED:
+            yield cautions.overdispersion(self.data, self.family, calibration.dispersion or 1)
         if self._most > self._most_entering == len(solved.columns) <= self.data.candidates.width - 1:
             yield cautions.size_limit(self.data, self.name, len(solved.columns))
 

@@ -175,7 +175,9 @@ class GroupedFamilyFitter(MarginalFitter, FamilyFitter):
         return Within(
             distribution=within,
             residuals=within.residuals(self.data, working.eta, leverage),
-            cautions=list(self._cautions(plain, replace(within.scatter, inflation=math.sqrt(extra)))),
+            cautions=list(
+                self._cautions(plain, within.scatter, self._calibration_at(working.eta, shape, working.spent))
+            ),
             variance=self.family.unit(shape).item() ** 2 if self.family.gaussian else None,
             overdispersion=extra,
         )

@@ -82,3 +82,14 @@ def test_plots_that_never_fail_give_finite_estimates_and_a_clear_effect(eight_pl
         stats.f.sf(6 * np.expm1(ratio / 8), 1, 6), rel=0.02
     )
     assert doeplan.predict(analysis, at={"A": 1, "B": 1, "C": 1}).to_dict()["responses"]["y"]["mean"] < 0.05
+
+
+def test_the_groups_own_variation_is_not_called_overdispersion(eight_plots):
+    def cautions(run_sd):
+        rng = np.random.default_rng(5)
+        y = rng.poisson(np.exp(3 + rng.normal(0, 0.5, 8).repeat(4) + rng.normal(0, run_sd, 32)))
+        table = eight_plots.assign(y=y)
+        return str(doeplan.analyze(table, response="y", whole_plot="Plot", distribution="poisson", **MAINS).warnings)
+
+    assert "overdispersed" not in cautions(0.1)
+    assert "overdispersed" in cautions(0.5)
