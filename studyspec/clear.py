@@ -1,7 +1,6 @@
 """The chance that the analysis will call a main effect clear, for planning. It simulates the verdict's own rule."""
 
 from functools import cache, lru_cache
-from itertools import accumulate
 from math import comb
 from typing import NamedTuple
 
@@ -20,6 +19,7 @@ class Stratum(NamedTuple):
 
     n_factors: int
     den_df: float  # under the model of all main effects. It may be 0 or fractional
+    crossed: bool = False  # whether its groups cut across those of the first stratum, as strips do
 
 
 def n_active(n_factors: int) -> int:
@@ -35,10 +35,12 @@ def chance_clear(noncentrality: float, df: int, strata: tuple[Stratum, ...], pla
     Args:
         noncentrality: Of the effect's F test: (effect / standard error)² for one df.
         df: The effect's own degrees of freedom.
-        strata: From the largest groups to the single runs. A product belongs to the last stratum among its factors.
+        strata: From the largest groups to the single runs. A product belongs to the last stratum among its factors,
+            or to the single runs if those are crossed.
         place: The effect's own among them.
     """
     counts = tuple(stratum.n_factors for stratum in strata)
+    layout = tuple(stratum._replace(den_df=0) for stratum in strata)
     active = min(n_active(sum(counts)), counts[place])
     pooled_df = strata[place].den_df + (counts[place] - active) * df
     n_planned, left = _planned(strata, df)
@@ -48,7 +50,7 @@ def chance_clear(noncentrality: float, df: int, strata: tuple[Stratum, ...], pla
     squares = -np.sort(-squares, axis=0)
     error = _chi2(planned_df, normals[-1])
     rest = error + _chi2(pooled_df - planned_df, normals[-2])
-    found = _searched(squares, rest, df, pooled_df, counts, place, LEVEL * (SEARCH_SHARE if n_planned else 1))
+    found = _searched(squares, rest, df, pooled_df, layout, place, LEVEL * (SEARCH_SHARE if n_planned else 1))
     for rank in range(active if n_planned and planned_df > 0 else 0):
         limit = special.fdtri(df, planned_df, 1 - LEVEL * planned_share(n_planned) / (n_planned - rank))
         found += (found == rank) & (squares[rank] / df > limit * error / planned_df)
@@ -61,39 +63,50 @@ def _planned(strata: tuple[Stratum, ...], df: int) -> tuple[int, list[float]]:
     A stratum has its products among them if they leave it enough df. Where even the main effects crowd one stratum,
     the others must make up for that.
     """
-    totals = list(accumulate(stratum.n_factors for stratum in strata))
-    products = [comb(total, 2) - comb(total - own.n_factors, 2) for total, own in zip(totals, strata, strict=True)]
+    products = [round(_offered(0, strata, place)[1:].sum()) for place in range(len(strata))]
+    n_factors = sum(stratum.n_factors for stratum in strata)
+    elsewhere = comb(n_factors, 2) - sum(products)  # among the single runs, where no factor is
     errors = np.array([stratum.den_df for stratum in strata])
     fitting = np.where(errors - np.multiply(products, df**2) >= FEWEST_DF, products, 0)
     for taken in (fitting, 0 * fitting):
         left = errors - taken * df**2
         if left.min() >= FEWEST_DF or left.sum() >= 2 * FEWEST_DF:
-            return totals[-1] + int(taken.sum()), left.tolist()
+            return n_factors + int(taken.sum()) + elsewhere * (taken is fitting), left.tolist()
     return 0, errors.tolist()
 
 
 def _searched(
-    squares: Array, rest: Array, df: int, rest_df: float, counts: tuple[int, ...], place: int, level: float
+    squares: Array, rest: Array, df: int, rest_df: float, strata: tuple[Stratum, ...], place: int, level: float
 ) -> IntArray:
     """How many of the effects, the largest first, stand the search test in each draw."""
-    standing = np.zeros(DRAWS, dtype=np.int64)
+    standing, n_factors = np.zeros(DRAWS, dtype=np.int64), sum(stratum.n_factors for stratum in strata)
     for size in range(1, len(squares) + 1):
         if (den_df := rest_df + (len(squares) - size) * df) > 0:
             tails = np.arange(1, size + 1)[:, None]
             ratios = squares[:size][::-1].cumsum(axis=0) / (tails * df) / ((rest + squares[size:].sum(axis=0)) / den_df)
-            shares = _shares(size, counts, place, min(round(den_df), sum(counts) ** 2))[:, None]
+            shares = _shares(size, strata, place, min(round(den_df), n_factors**2))[:, None]
             passed = ratios > special.fdtri(tails * df, den_df, 1 - level * shares)
             standing[(passed | (tails > size - standing)).all(axis=0)] = size
     return standing
 
 
 @lru_cache(maxsize=256)
-def _shares(size: int, counts: tuple[int, ...], place: int, spare_df: int) -> Array:
+def _shares(size: int, strata: tuple[Stratum, ...], place: int, spare_df: int) -> Array:
     """Of the r weakest in a model of `size` main effects, for each r. Their stratum takes the weight of its terms."""
-    offered = _kinds(size, sum(counts[: place + 1])) - _kinds(0, sum(counts[:place]))
+    offered, every = _offered(size, strata, place), _kinds(size, sum(stratum.n_factors for stratum in strata))
     taken = np.outer(np.arange(1.0, size + 1), np.eye(5)[0])
     own = log_shares(taken, taken + offered - taken[-1], spare_df)
-    return np.asarray(np.exp(own) * (offered @ WEIGHTS) / (_kinds(size, sum(counts)) @ WEIGHTS))
+    return np.asarray(np.exp(own) * (offered @ WEIGHTS) / (every @ WEIGHTS))
+
+
+def _offered(n_present: int, strata: tuple[Stratum, ...], place: int) -> Array:
+    """The `_kinds` of the terms in one stratum, beside so many of its main effects."""
+    own, before = strata[place], strata[:place]
+    if own.crossed:
+        return _kinds(n_present, own.n_factors)
+    nested = sum(stratum.n_factors for stratum in before if not stratum.crossed)
+    taken = _kinds(0, nested) + sum(_kinds(0, stratum.n_factors) for stratum in before if stratum.crossed)
+    return np.asarray(_kinds(n_present, own.n_factors + sum(stratum.n_factors for stratum in before)) - taken)
 
 
 def _kinds(n_present: int, n_factors: int) -> Array:

@@ -102,8 +102,11 @@ class Quality:
     @cached_property
     def _strata(self) -> dict[str | None, Stratum]:
         tests = self.main_tests.values()
-        own = {name: [t.den_df for t in tests if t.stratum == name] for name in (*constant_factors(self.runs), None)}
-        return {name: Stratum(len(dfs), round(min(dfs), 6)) for name, dfs in own.items() if dfs}
+        constant = constant_factors(self.runs)
+        own = {name: [t.den_df for t in tests if t.stratum == name] for name in (*constant, None)}
+        first = next((held for held in constant.values() if held), set())
+        crossed = {name for name, held in constant.items() if not held >= first}
+        return {name: Stratum(len(dfs), round(min(dfs), 6), name in crossed) for name, dfs in own.items() if dfs}
 
     @cached_property
     def vif(self) -> dict[Term, float]:
