@@ -127,3 +127,19 @@ def test_a_swipe_over_a_plot_scrolls_the_page(browser, coating):
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
     page.wait_for_function(f"scrollY > {before + 50}")
     context.close()
+
+
+def test_the_chance_is_right_in_a_recipe_with_a_pinch_of_one_ingredient(opened):
+    ends = {"Cement": (400, 650), "Water": (220, 300), "Additive": (1, 5), "Sand": (1045, 1379)}
+    rng = np.random.default_rng(0)
+    runs = pd.DataFrame({name: rng.uniform(*ends[name], 30).round(1) for name in list(ends)[:3]})
+    runs["Sand"] = 2000 - runs.sum(axis=1)
+    runs["Flow"] = 0.7 * runs.Water + 8 * runs.Additive - 0.05 * runs.Cement + rng.normal(0, 3, 30)
+    factors = {name: {"low": low, "high": high, "mixture": True} for name, (low, high) in ends.items()}
+    found = doeplan.window(runs, study={"mixture_total": 2000, "factors": factors, "responses": {"Flow": {"low": 165}}})
+    page, water = opened(found.page()), found.ranges["Water"][0] + 2
+    page.get_by_label("Water from", exact=True).fill(str(water))
+    page.wait_for_timeout(200)
+    ranges = {name: own for name, own in ranges_on(page).items() if name not in found.window.followers}
+    shown = float(page.inner_text(".window-verdict output").strip("<%")) / 100
+    assert shown == pytest.approx(doeplan.window(found.analysis, range=ranges).chance, abs=0.005)
