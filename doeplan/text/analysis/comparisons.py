@@ -88,12 +88,13 @@ def comparison_steps(response: ResponseAnalysis) -> Iterator[Text]:
     plain, margin = compared_factor(response), response.spec.margin
     for name, found in response.checks.comparisons.items() if margin is not None else ():
         if found.more_runs:
+            unsettled = [f"{pair.a} for {pair.b}" for pair in found.pairs if pair.standing == "cannot tell yet"]
             yield Notice(
                 "settle-equivalence",
                 "About {runs} would settle whether {name} changes {response} by under {margin}, if the gap is as it "
                 "seems: {mend} plans them.",
                 runs=counted(found.more_runs, "more run") + _trials_each(response),
-                name=name,
+                name=name if len(unsettled) == len(found.pairs) else f"swapping {listing(unsettled, 'or')}",
                 response=response.name,
                 margin=_margin(response, found),
                 mend=Remedy("augment", runs=found.more_runs),
@@ -112,7 +113,8 @@ def comparison_steps(response: ResponseAnalysis) -> Iterator[Text]:
         )
     elif is_comparison(response):
         settled = {name: found.standing for name, found in response.checks.comparisons.items()}
-        if "cannot tell yet" not in settled.values():
+        more_runs = any(found.more_runs for found in response.checks.comparisons.values())
+        if not more_runs and "cannot tell yet" not in settled.values():
             said = listing(f"the levels of {name} as {standing}" for name, standing in settled.items())
             yield f"No more runs are needed: for {response.name}, treat {said}."
 

@@ -10,6 +10,7 @@ from analysis.prediction.forecast import extrapolations
 from doeplan.results.optimum import OptimumData
 from doeplan.results.prediction import JUDGED, ConfirmationData
 from doeplan.results.window import WindowData
+from doeplan.text.analysis.quantities import is_share
 from doeplan.text.decisions.capability import limit_figure
 from doeplan.text.decisions.prediction import care, extrapolation, intervals_table, result_cell
 from studyspec.notices import Notice, Remedy, Text
@@ -125,6 +126,10 @@ def _limits(judged: ConfirmationData, name: str) -> Iterator[str]:
 
 def _rows(judged: ConfirmationData, name: str) -> Iterator[list[Value]]:
     found, heading = judged.agreements[name], judged.analysis.profile.heading(name)
-    for row, (run, place) in enumerate(zip(judged.runs[name].number.tolist(), found.places, strict=True)):
-        figures = [float(found.predicted.mean[row]), *found.intervals[row].tolist()]
-        yield [heading, run, result_cell(found.low[row], found.high[row]), *figures, place]
+    runs = judged.runs[name]
+    trials = runs.results[name].trials if is_share(judged.analysis.responses[name]) else None
+    figures = np.column_stack([found.low, found.high, found.predicted.mean, found.intervals])
+    if trials is not None:  # as counts, which is how they were typed
+        figures = (figures * trials[:, None]).round(9)
+    for run, (low, high, *expected), place in zip(runs.number.tolist(), figures.tolist(), found.places, strict=True):
+        yield [heading, run, result_cell(low, high), *expected, place]

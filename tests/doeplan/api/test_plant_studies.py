@@ -79,6 +79,7 @@ def test_passes_are_told_as_they_were_typed(tmp_path):
     assert "about 30 of 50 (60%)" in str(doeplan.predict(runs, {"Dwell": -1}, study=study, select="none"))
     judged = doeplan.predict(analysis, confirm={"Dwell": [1, 1], "Tight": [49, 48]})
     assert "met the limit of at least 45 of 50" in " ".join(str(judged).split())
+    assert judged.tables()["New runs against their predictions"]["Result"].tolist() == [49, 48]
 
     doeplan.design(study, output=tmp_path / "runs.xlsx")
     points = [str(row[0]) for row in openpyxl.load_workbook(tmp_path / "runs.xlsx")["Summary"].values]
@@ -106,3 +107,11 @@ def test_a_factor_that_is_named_only_in_a_rival_still_gets_its_bound():
     said = " ".join(str(doeplan.analyze(runs, response="Yield", covariate="Damp")).split())
     assert "Feed*Carrier could explain" in said
     assert float(re.search(r"Carrier shows, but one of them could still move Yield by up to (\d+)", said)[1]) >= 8
+
+
+def test_a_pair_that_is_still_open_is_named_and_the_study_is_not_called_finished():
+    runs = pd.DataFrame({"Tip": ["Old", "New", "Cheap"] * 4})
+    runs["Volume"] = np.tile([100.2, 100, 95], 4) + np.repeat([0.3, -0.3] * 2, 3)
+    said = " ".join(str(doeplan.analyze(runs, response="Volume", margin={"Volume": 0.5})).split())
+    assert "would settle whether swapping New for Old changes Volume by under 0.5" in said
+    assert "No more runs" not in said
