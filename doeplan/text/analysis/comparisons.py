@@ -131,7 +131,7 @@ def scatter_sentence(response: ResponseAnalysis) -> Iterator[str]:
     ]
     allowed = "The verdict allows for that, and the figures of this one model do not"
     if not response.settings.one_model:
-        allowed = "The verdict and the comparisons allow for that; predictions use one SD for all"
+        allowed = "The verdict, the comparisons and the predictions allow for that"
     yield (
         f"The scatter itself differs with {found.factor}: single runs have an SD{' of the logs' * logs} of "
         f"{ends[0]}, but {ends[1]}. {allowed}."
