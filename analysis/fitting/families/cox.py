@@ -148,6 +148,17 @@ class Survival(ByIntervalForm):
         return float(np.fmax(with_them - PartialLikelihood(self.results).at(self.eta)[0], -1e100))
 
     @quietly
+    def of_each_row(self, results: Results, etas: Array) -> Array:
+        """The same for each row alone: its own chance if it failed, and what it takes from the earlier failures'."""
+        risks, fitted = np.exp(etas.clip(-300, 300)), np.exp(self.eta.clip(-300, 300))
+        partial = PartialLikelihood(self.results)
+        at_risk = np.append(0, fitted[partial.order].cumsum())
+        beside = at_risk[np.searchsorted(-self.results.low[partial.order], -results.low, "right")]
+        shares = (partial.times <= results.low[:, None]) / partial.risk_sums(fitted)
+        taken = np.array([np.log1p(own[:, None] * shares).sum(axis=1) for own in risks])
+        return np.asarray(np.where(results.censored, 0, -np.log1p(beside / risks)) - taken)
+
+    @quietly
     def future_cdf(self, value: Array, eta: Array, std_error: Array) -> Array:
         etas, weights = quadrature(eta, self._error(eta, std_error))
         return self.cdf(np.asarray(value)[..., None], etas) @ weights

@@ -73,11 +73,13 @@ class FamilyDistribution(ByIntervalForm):
     def with_trials(self, trials: float) -> "FamilyDistribution":
         return replace(self, trials=trials) if self.family.support == "successes" else self
 
-    @quietly
     def log_likelihood(self, results: Results, eta: Array) -> float:
+        return float(self.of_each_row(results, eta[None]).sum())
+
+    @quietly
+    def of_each_row(self, results: Results, etas: Array) -> Array:
         family = Censored(self.family) if isinstance(self.family, Located) and results.censored.any() else self.family
-        value = family.slopes(results, self._tame(eta)[None], self.shape).value
-        return float(np.fmax(value, -1e100).sum())
+        return np.fmax(family.slopes(results, self._tame(etas), self.shape).value, -1e100)
 
     @quietly
     def future_cdf(self, value: Array, eta: Array, std_error: Array) -> Array:

@@ -61,8 +61,11 @@ class Empirical(ByIntervalForm):
         return self
 
     def log_likelihood(self, results: Results, eta: Array) -> float:
+        return float(self.of_each_row(results, eta).sum())
+
+    def of_each_row(self, results: Results, etas: Array) -> Array:
         constant = math.log(self.quantile * (1 - self.quantile) / self.loss)
-        return len(eta) * constant - float(check_loss(results.low - eta, self.quantile)) / self.loss
+        return constant - check_loss((results.low - etas)[..., None], self.quantile) / self.loss
 
     def _curve(self) -> tuple[Array, Array]:
         """The distribution function, carried past the extreme residuals by exponential tails."""

@@ -97,9 +97,9 @@ class Local:
     def flat(self) -> float:
         return FLAT * max(float(self.stencil.slopes(self.log_size).max()), 10)
 
-    def expected(self, df: float, restricted: bool = True) -> Doubt:
+    def expected(self, df: float) -> Doubt:
         """By the expected information. In a balanced study, that gives each stratum the df of the classical ANOVA."""
-        information, slopes = self.information(df, restricted)
+        information, slopes = self.information(df, True)
         values, vectors = np.linalg.eigh(information)
         sds = np.where(values > self.flat, np.maximum(values, self.flat) ** -0.5, UNKNOWN)
         return Doubt(df, vectors * sds[:, None], -slopes / df)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from analysis.fitting.families.ranges import as_typed
 from analysis.fitting.fit import TermTest
+from analysis.fitting.mixed.components import RESIDUAL
 from analysis.options import Inputs
 from analysis.prediction.importance import PROMISED_ERROR, Importance
 from analysis.response import ResponseAnalysis
@@ -76,7 +77,7 @@ def fit_table(response: ResponseAnalysis) -> Section:
     else:
         for name, variance in fit.variance_components.items():
             cells[f"{name[:1].upper()}{name[1:].replace('_', '-')} SD"] = math.sqrt(variance)
-        if not fit.variance_components or response.distribution != "normal":
+        if RESIDUAL not in fit.variance_components or fit.distribution.link != "identity":  # else that is its sigma
             cells |= dict(fit.distribution.parameters)
     if fit.score.rss != 0:
         cells |= {"AICc": fit.score.aicc, "BIC": fit.score.bic}

@@ -16,7 +16,7 @@ def variation_finding(response: ResponseAnalysis) -> list[Text]:
     """A sentence on the largest source, and one on the others. A study with no factor gets its total, and advice."""
     if not (found := variation_of(response.data, response.fit)):
         return []
-    unit, scale = _unit(response), SCALES[response.fit.distribution.link]
+    unit, scale = _unit(response), _scale(response)
     ranked = sorted(found.sources.items(), key=lambda item: -item[1].sd)
     (first, top), others = ranked[0], ranked[1:]
     beside = "Apart from the factors' effects, " if response.terms else ""
@@ -55,7 +55,7 @@ def variation_table(response: ResponseAnalysis) -> Section | None:
         title=f"{response.name}: sources of variation",
         columns=["Source", "Groups", "SD", "95% low", "95% high", "Share", "Share low", "Share high"][:width],
         rows=[own[:width] for own in rows],
-        hint=f"Standard deviations{SCALES[response.fit.distribution.link]}, beside the model's terms. Their squares, "
+        hint=f"Standard deviations{_scale(response)}, beside the model's terms. Their squares, "
         "the variances, add up to the total's.",
     )
 
@@ -90,6 +90,11 @@ def _where(name: str, found: Variation) -> str:
 
 def _sd(source: Source, unit: str) -> str:
     return f"an SD of {number(source.sd, 3)}{unit}, between {number(source.low, 2)} and {number(source.high, 2)}"
+
+
+def _scale(response: ResponseAnalysis) -> str:
+    family = response.fit.distribution
+    return " in log hazard" if family.capabilities.predicts == "hazard" else SCALES[family.link]
 
 
 def _unit(response: ResponseAnalysis) -> str:

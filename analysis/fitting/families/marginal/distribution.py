@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol, cast
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -16,12 +17,21 @@ from studyspec.arrays import Array
 from studyspec.runs import Results
 
 
+class InGroup(Distribution, Protocol):
+    """The distribution of a result in a given group."""
+
+    def with_trials(self, trials: float) -> "InGroup": ...
+
+    def of_each_row(self, results: Results, etas: Array) -> Array:
+        """The log-likelihood of each of the results, at each row of `etas`."""
+
+
 def over_groups(fit: Fit, variance: float, group_df: float, further: float = 0.0, design: Array | None = None) -> Fit:
     """The fit that predicts over all groups, from that for a middling one. See `OverGroups` for the arguments.
 
     A quantile lies further out over all groups, so its coefficients move along the constant of their `design`.
     """
-    within, sd = fit.distribution, math.sqrt(variance)
+    within, sd = cast("InGroup", fit.distribution), math.sqrt(variance)
     within = within.levelled(fit.eta, sd) if isinstance(within, Survival) else within
     over = OverGroups(within=within, variance=variance, group_df=group_df, df=fit.df, further=further)
     if design is None or over.capabilities.predicts != "quantile":
@@ -52,7 +62,7 @@ class OverGroups(ByIntervalForm):
         shift: What eta holds beyond a middling group's linear predictor.
     """
 
-    within: Distribution
+    within: InGroup
     variance: float
     group_df: float
     df: float | Array
@@ -97,11 +107,8 @@ class OverGroups(ByIntervalForm):
     def log_likelihood(self, results: Results, eta: Array) -> float:
         """Each row in a group of its own."""
         etas, weights = quadrature(eta - self.shift, np.sqrt(self.variance))
-        rows = (results.take(np.array([row])) for row in range(len(eta)))
-        logs = np.array(
-            [[self.within.log_likelihood(row, at[None]) for at in own] for row, own in zip(rows, etas, strict=True)]
-        )
-        return float(np.logaddexp.reduce(logs + np.log(weights), axis=1).sum())
+        logs = self.within.of_each_row(results, etas.T)
+        return float(np.logaddexp.reduce(logs + np.log(weights)[:, None]).sum())
 
     def future_cdf(self, value: Array, eta: Array, std_error: Array) -> Array:
         return self.within.future_cdf(value, eta - self.shift, self._widened(std_error))

@@ -4,6 +4,7 @@ from scipy import stats
 
 import doeplan
 from analysis.fitting.families.marginal import cox
+from studyspec.runs import Results
 
 MAINS = {"factor": ["A", "B"], "model": "main", "select": "none"}
 
@@ -85,3 +86,10 @@ def test_a_wild_result_does_not_hide_effects_on_the_median(eight_plots):
     assert [term.name for term in found.clear_terms] == ["A", "B"]
     assert found.coded_coefficients["B"].estimate == pytest.approx(0.8, abs=0.2)
     assert found.fitter.calibrated_tests(found.terms)["A"].den_df == pytest.approx(6, abs=0.1)
+
+
+def test_a_held_out_row_adds_its_own_part_to_the_partial_likelihood(strips):
+    survival, etas = frailty_fit(strips, ["Row"]).fit.distribution.within, np.array([[-1.0, 0.5], [2.0, 0.0]])
+    held = Results(np.array([9.3, 8.8]), np.array([9.3, np.inf]))
+    each = [[survival.log_likelihood(held.take(np.array([row])), own[[row]]) for row in (0, 1)] for own in etas]
+    assert survival.of_each_row(held, etas) == pytest.approx(np.array(each))
