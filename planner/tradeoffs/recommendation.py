@@ -209,8 +209,9 @@ def _lacks(candidate: Candidate, granted: Wishes) -> Iterator[str]:
             name for name in required.study.hard_to_change if (quality.power.get(Term.of(name)) or 1) < required.power
         ]
         if hard:
-            chance = percent(as_chance(min(quality.power[Term.of(name)] or 0 for name in hard)))
-            yield f"a change in {listing(hard)} is found only {chance} of the time, unless it is set more often"
+            weakest = min(hard, key=lambda name: quality.power[Term.of(name)] or 0)
+            chance = percent(as_chance(quality.power[Term.of(weakest)] or 0))
+            yield f"a change in {weakest} is found only {chance} of the time, unless it is set more often"
     if required.study.components and granted.powerful and candidate.power and candidate.power < required.power:
         chance = percent(as_chance(candidate.power))
         yield f"it finds {required.effect} in the weakest factor only {chance} of the time"

@@ -155,7 +155,7 @@ def importance_chart(shares: Mapping[str, Importance], inputs: Inputs) -> Chart 
         _bars("Total effect", rows, [shares[name].total for name in names], theme.tint(theme.SKY, 0.6)),
         _bars("Main effect", rows, [shares[name].main for name in names], theme.BLUE) | {"width": 0.3},
     ]
-    across = theme.axis("Share of the variation in the prediction", tickformat=".0%", hoverformat=".1%")
+    across = theme.axis("Share of the variation", tickformat=".0%", hoverformat=".1%")
     return theme.chart(traces, hint=importance_hint(shares, inputs), barmode="overlay", xaxis=across, **_rows(names))
 
 
