@@ -106,7 +106,7 @@ def response_data(view: Viewpoint, residuals: Residuals, steps: Sequence[Respons
         "columns": list(places),
         "average": average and exported(average),
         "roots": roots.packed,
-        "student": _student() if any(own.slopes is not None for own in predictors) else None,
+        "student": _student() if any(own and own.slopes is not None for own in (*predictors, average)) else None,
         "steps": [models[step] for step in sorted(models)],
     }
 

@@ -296,3 +296,18 @@ def test_notebook_outputs_draw_their_figures_side_by_side(opened, adhesive):
         plot.scroll_into_view_if_needed()
         plot.locator(".trace").first.wait_for(state="attached")
     assert page.locator("figure h4").all_inner_texts() == list(figures)
+
+
+def test_levels_that_scatter_unequally_have_their_own_intervals_and_chances(opened):
+    rng = np.random.default_rng(5)
+    runs = pd.DataFrame({"Tool": np.resize(["T1", "T2"], 60), "Heat": np.resize([1, 2, 3], 60)})
+    runs["Y"] = 20 + runs.Heat + rng.normal(0, np.where(runs.Tool == "T2", 3, 0.4))
+    found = doeplan.window(runs, response="Y", low={"Y": 19})
+    page = opened(found.page())
+    page.locator("[data-role=window]").scroll_into_view_if_needed()
+    page.get_by_label("T2", exact=True).check()
+    heat = [float(page.get_by_label(f"Heat {end}", exact=True).input_value()) for end in ("from", "to")]
+    wanted = doeplan.window(found.analysis, low={"Y": 19}, range={"Heat": heat, "Tool": ["T1", "T2"]}).chance
+    page.wait_for_timeout(200)
+    assert float(page.inner_text(".window-verdict output").strip("<%")) / 100 == pytest.approx(wanted, abs=0.01)
+    assert wanted < 0.85
