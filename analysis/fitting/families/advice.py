@@ -45,7 +45,7 @@ def family_advice(data: Dataset, fit: Fit) -> list[Text]:
             )
         ]
     kind, names = _rivals(data)
-    if len(data) * fit.model.width**2 > MOST_WORK:
+    if len(data) * len(fit.coefficients) ** 2 > MOST_WORK:
         names = [name for name in names if name == "lognormal"]
     gains = _gains(data.with_candidates(fit.model.terms), names) if names else {}
     if gains and gains[best := max(gains, key=gains.__getitem__)] > FAR_BETTER:
