@@ -25,6 +25,7 @@ from studyspec.responses import Response
 from studyspec.runs import Runs
 
 FLAT = 1e-11  # a range this small beside the values is rounding error
+SAFETY_WORTH = 0.05  # the share of the desirability that is given up for limits that are safer than they need be
 SPREAD_WORTH = 3  # one SD sent on by the noise factors costs as much as this many units of the mean
 
 
@@ -87,8 +88,9 @@ def best_settings(
 ) -> BestSettings:
     """Maximizes the overall desirability of the responses with a goal in `wanted`, and keeps the others' limits.
 
-    The `undecided` factors mean nothing to the goals, and so make the chance of keeping those limits as high as they
-    can. The SD over the noise is one more goal for the responses in `steadying`; by default, for all with a goal.
+    The `undecided` factors show no effect on the goals, and so make the chance of keeping those limits as high as they
+    can, unless the goals are expected to suffer all the same.
+    The SD over the noise is one more goal for the responses in `steadying`; by default, for all with a goal.
     Where settings scatter in use, the limits of responses with a goal are kept too, so that the settings are capable.
     """
     aimed = [name for name in predictors if wanted[name].goal]
@@ -116,7 +118,9 @@ def best_settings(
     if point is None:
         raise _no_room(fixed)
     if kept and moved:
-        point = _safer(search, aim, point, np.array([name in undecided for name in runs.study.factors]))
+        safer = _safer(search, aim, point, np.array([name in undecided for name in runs.study.factors]))
+        here, there = compromise(list(moved.values()), list(moved)).score(search.surface(np.array([point, safer])))
+        point = safer if here - there <= SAFETY_WORTH else point
     anchors = {output: tops[output][1] for output in moved}
     for output, goal in moved.items() if len(moved) > 1 else ():
         if goal.target is not None or kept:

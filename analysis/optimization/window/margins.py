@@ -161,5 +161,5 @@ def _lowest(values: Array, shares: Array) -> Array:
     """Where each row is least: at an end, or at the foot of the parabola through its three lowest neighbours."""
     at, rows = values.argmin(axis=1), np.arange(len(values))
     left, middle, right = (values[rows, at.clip(1, len(shares) - 2) + side] for side in (-1, 0, 1))
-    shift = (left - right) / np.maximum(2 * (left + right - 2 * middle), 1e-300)
+    shift = ((left - right) / np.maximum(2 * (left + right - 2 * middle), 1e-200)).clip(-0.5, 0.5)  # flat by rounding
     return np.asarray(shares[at] + np.where((at > 0) & (at < len(shares) - 1), shift, 0) * shares[1])

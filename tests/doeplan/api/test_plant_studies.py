@@ -92,7 +92,8 @@ def test_means_side_by_side_end_at_one_place():
     assert "(a: 78.9, b: 84.1, c: 76.3)" in " ".join(str(doeplan.analyze(runs, response="Yield")).split())
 
 
-def test_a_factor_that_is_named_only_in_a_rival_still_gets_its_bound():
+@pytest.fixture
+def drying():
     """Simulated, with 8 between the best Carrier and the worst."""
     signs = {
         "Inlet": "--+-+--+-+++-+",
@@ -104,7 +105,18 @@ def test_a_factor_that_is_named_only_in_a_rival_still_gets_its_bound():
     runs["Carrier"], runs["Nozzle"] = list("MMGGGGSSSSMMMM"), list("WFWFFWWFWFFWFW")
     runs["Damp"] = [53, 40, 46, 52, 44, 55, 44, 48, 28, 47, 67, 66, 46, 51]
     runs["Yield"] = [67, 55.7, 79.1, 61.1, 74.5, 56.6, 60.4, 69.6, 65.4, 64.4, 63.7, 64.1, 65.2, 68.7]
-    said = " ".join(str(doeplan.analyze(runs, response="Yield", covariate="Damp")).split())
+    return runs
+
+
+def test_a_goal_is_not_given_up_for_more_safety_where_its_effect_is_not_even_named(drying):
+    drying["Moisture"] = [4.51, 5.3, 3.14, 5.22, 3.09, 5.89, 4.65, 3.97, 3.83, 4.25, 3.68, 5.08, 4.02, 4.14]
+    goals = {"maximize": "Yield", "high": {"Moisture": 4.5}}
+    best = doeplan.optimize(drying, response=["Yield", "Moisture"], covariate="Damp", **goals)
+    assert best.settings["Carrier"] == "G"
+
+
+def test_a_factor_that_is_named_only_in_a_rival_still_gets_its_bound(drying):
+    said = " ".join(str(doeplan.analyze(drying, response="Yield", covariate="Damp")).split())
     assert "Feed*Carrier could explain" in said
     assert float(re.search(r"Carrier shows, but one of them could still move Yield by up to (\d+)", said)[1]) >= 8
 
