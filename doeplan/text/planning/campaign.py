@@ -12,6 +12,7 @@ from studyspec.study import Study
 from studyspec.wording import number
 
 ROUNDS_TITLE = "Round by round"
+LEAST_POINTS = 0.001
 
 
 def prospect_sentences(prospect: Prospect, study: Study, confirm: Remedy) -> list[Text]:
@@ -19,15 +20,17 @@ def prospect_sentences(prospect: Prospect, study: Study, confirm: Remedy) -> lis
 
     def amount(gain: float) -> str:
         if prospect.response is None:
-            return f"{number(100 * gain, 2)} points" if gain >= 0.001 else "under 0.1 points"
+            return f"{number(100 * gain, 2)} points" if gain >= LEAST_POINTS else "under 0.1 points"
         return f"{number(gain, 2)} {study.responses[prospect.response].unit or ''}".strip()
 
+    tiny = prospect.response is None and prospect.remaining < LEAST_POINTS
+    remaining = "Under 0.1 points" if tiny else f"About {amount(prospect.remaining)}"
     subject = prospect.response or (
         "the overall desirability" if prospect.has_goal else "the chance of keeping the limits"
     )
     text = (
         f"The settings that look best now improve {subject} by {amount(prospect.gained)} over average ones. "
-        f"About {amount(prospect.remaining)} more could still be gained within these ranges. The planned runs "
+        f"{remaining} more could still be gained within these ranges. The planned runs "
         f"alone should gain {amount(prospect.planned)}."
     )
     if prospect.untried:
