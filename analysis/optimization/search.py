@@ -18,7 +18,7 @@ STRIDES = np.array([-1, -0.45, -0.15, 0.15, 0.45, 1])
 NEARBY = 1024  # points tried on the steps around the tops
 SWEEP_CELLS = 1_000_000  # very large models get fewer starts, so that their search still takes seconds
 HILLY = range(5, 31)  # sliding factors: with fewer the first climb finds every hill, and more would take too long
-LONERS = 400
+LONERS, EXACT_TOPS = 400, 5
 WITHIN_REACH = 0.03  # of an output's range: the most that polishing adds to a climb along lines
 APART = 0.2  # of a range: starts that end closer than this are on the same hill
 
@@ -92,6 +92,9 @@ class Search:
         if smooth:
             ends = ends[aim.score(self.surface(ends)) > aim.score(self.surface(np.array(tops))).max() - WITHIN_REACH]
         starts = self._distinct(aim, ends, 3 * min(len(self.space.sliding), 12))
+        if self.surface.limits and starts:  # their chances cost most, so only the best few tops get the exact ones
+            ends = np.array([polished(self.space, self.rough, aim, start, 1e-4) for start in starts])
+            starts = self._distinct(aim, ends, EXACT_TOPS)
         return [*tops, *(polished(self.space, self.surface, aim, start, 1e-6) for start in starts)]
 
     def _with_other_levels(self, aim: Aim, tops: list[Array]) -> list[Array]:

@@ -12,6 +12,7 @@ from studyspec.arrays import Array, IntArray
 
 FEWEST_SHARED_RUNS = 8  # fewer say too little about how two responses scatter together
 DRAWS, TINY = 512, 1e-300
+NEGLIGIBLE = 1e-5  # of the likeliest miss at a point: a rarer one is taken to be independent of the others
 
 Limits = tuple[float, float]  # an open end is infinite
 
@@ -53,24 +54,33 @@ def any_missed(tails: Array, correlation: Array, draws: int = DRAWS) -> Array:
     over which response is the first to miss, each part by Genz's (1992) method, so that parts per million come out as
     well as halves do. scipy.stats has this integral, but for one point at a time and to an absolute error.
     """
-    misses, ends = tails.sum(axis=1), ndtri(tails.clip(TINY, 1 - 1e-16))[..., None]
+    misses = tails.sum(axis=1)
     total = misses[0].copy()
     for last in range(1, len(tails)):
-        order, unit = [last, *range(last)], unit_points(draws, last + 1).T
-        root = np.linalg.cholesky(correlation[..., order, :][..., order])[..., None]
-        below, place = tails[last, 0, :, None], (np.arange(draws) + 0.5) / draws * misses[last, :, None]
-        scores = [
-            np.where(place < below, 1, -1) * ndtri(np.abs(place - below * (place >= below)).clip(TINY, 1 - 1e-16))
-        ]
-        others_met = np.ones_like(place)
-        for at in range(1, last + 1):
-            centre, spread = sum(root[..., at, by, :] * own for by, own in enumerate(scores)), root[..., at, at, :]
-            low, high = ndtr((ends[at - 1, 0] - centre) / spread), ndtr((-ends[at - 1, 1] - centre) / spread)
-            others_met *= high - low
-            if at < last:
-                scores.append(ndtri((low + unit[at] * (high - low)).clip(1e-15, 1 - 1e-15)))
-        total += misses[last] * others_met.mean(axis=1)
+        share = 1 - total.clip(0, 1)
+        if (points := misses[last] > NEGLIGIBLE * misses.max(axis=0)).any():
+            own = correlation if correlation.ndim == 2 else correlation[points]
+            order = [last, *range(last)]
+            share[points] = _others_met(tails[order][..., points], own[..., order, :][..., order], draws)
+        total += misses[last] * share
     return np.asarray(total.clip(misses.max(axis=0), 1))
+
+
+def _others_met(tails: Array, correlation: Array, draws: int) -> Array:
+    """The chance that the other results meet their limits, given that the first misses its own."""
+    count, ends = len(tails), ndtri(tails.clip(TINY, 1 - 1e-16))[..., None]
+    unit, root = unit_points(draws, count).T, np.linalg.cholesky(correlation)
+    below, place = tails[0, 0, :, None], (np.arange(draws) + 0.5) / draws * tails[0].sum(axis=0)[:, None]
+    scores, met = np.empty((len(place), count, draws)), np.ones_like(place)
+    scores[:, 0] = np.where(place < below, 1, -1) * ndtri(np.abs(place - below * (place >= below)).clip(TINY, 1 - 1e-16))
+    for at in range(1, count):
+        centre, spread = (root[..., at, None, :at] @ scores[:, :at])[:, 0], root[..., at, at, None]
+        low = ndtr((ends[at, 0] - centre) / spread) if tails[at, 0].any() else 0.0
+        high = ndtr((-ends[at, 1] - centre) / spread) if tails[at, 1].any() else 1.0
+        met *= high - low
+        if at < count - 1:
+            scores[:, at] = ndtri(np.clip(low + unit[at] * (high - low), 1e-15, 1 - 1e-15))
+    return np.asarray(met.mean(axis=1))
 
 
 def residual_correlation(residuals: Mapping[str, Array], rows: Mapping[str, IntArray]) -> Array:

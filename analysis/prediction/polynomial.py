@@ -44,11 +44,6 @@ class Polynomial:
         scalings = np.reshape([factor.scaling for factor in factors], (-1, 2))
         self._centres, self._halves = scalings[self._plain].T[..., None]
 
-    @property
-    def cost(self) -> int:
-        """Of one point, in columns that are formed."""
-        return len(self._formed) + len(self._looked_up)
-
     def rows_of(self, column: int) -> slice:
         """Where one factor stands among the coded rows."""
         return slice(self._starts[column], self._starts[column + 1])

@@ -12,6 +12,7 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.special import betaln, expit
 
 from analysis.prediction.basis import Basis
@@ -210,9 +211,9 @@ class _Sampler:
         ties = np.zeros((*variances.shape, 2))
         ties[:, squares, 0] = np.sqrt(variances[:, squares] * scales[:, [-3]])
         ties[:, :, 1] = self.square * np.sqrt(scales[:, [-2]])
-        tied, scaled = columns @ ties, (columns * variances[:, None]).reshape(-1, columns.shape[1])
-        covariance = (scaled @ columns.T).reshape(len(noise), len(columns), -1)
-        covariance += tied @ tied.transpose(0, 2, 1) + noise[:, None, None] * np.eye(len(columns))
+        root = np.concatenate([columns * np.sqrt(variances)[:, None], columns @ ties], axis=2)
+        covariance = root @ root.transpose(0, 2, 1)  # NumPy forms only half of such a product
+        covariance.reshape(len(noise), -1)[:, :: len(columns) + 1] += noise[:, None]
         return variances, ties, noise, covariance
 
     def log_likelihood(self, scales: Array) -> Array:
@@ -229,7 +230,7 @@ class _Sampler:
         data, columns, squares = self.data, self.data.columns, self.starts[self.square_terms]
         variances, ties, noise, covariance = self._gaussian(scales)
         tied = columns @ ties
-        precision = np.asarray(np.linalg.inv(covariance), dtype=float)
+        precision = np.array([_inverse(own) for own in covariance])
         weights, weighed_ties = precision @ data.results, precision @ tied
         scores, tie_scores = weights @ columns, (weights[:, None] @ tied)[:, 0]
         weighed = (precision.reshape(-1, len(columns)) @ columns).reshape(len(scales), *columns.shape)
@@ -258,6 +259,15 @@ class _Sampler:
         ties = (draws.ties * np.sqrt(weights)[:, None, None]).transpose(1, 0, 2).reshape(width, -1)
         explained = cross.reshape(-1, width).T @ (draws.precision * weights[:, None, None] @ cross).reshape(-1, width)
         return np.asarray(np.diag(weights @ draws.variances) + ties @ ties.T - explained)
+
+
+def _inverse(covariance: Array) -> Array:
+    """From the Cholesky factor, which takes a third of the work of a general inverse."""
+    root, failed = lapack.dpotrf(covariance.T)
+    if failed:
+        return np.asarray(np.linalg.inv(covariance), dtype=float)
+    inverse = lapack.dtrtri(root, overwrite_c=True)[0]
+    return np.asarray(inverse @ inverse.T)
 
 
 def posterior(basis: Basis, clear: BoolArray, data: Regression, rounds: int = KEPT_ROUNDS) -> Posterior:

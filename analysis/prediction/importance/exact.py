@@ -8,6 +8,7 @@ import numpy as np
 
 from analysis.fitting.fit import Fit
 from analysis.prediction.sampling import nodes
+from studyspec.absorbing import with_last
 from studyspec.arrays import Array
 
 NEGLIGIBLE = 1e-13  # an SD this small beside the coefficients is rounding error
@@ -24,10 +25,16 @@ def on_a_box(fit: Fit, observed: Array | None) -> Array:
     parts = {
         name: _orthonormal_parts(fit, name, degree, None if observed is None else observed[:, column[name]])
         for name, degree in degrees.items()
+        if name not in model.crowded
     }
     # A key lists (factor, orthonormal function); all of a categorical factor's functions share one key, as an axis.
     expansion: dict[tuple[tuple[str, int], ...], Array] = {}
     for term, where in model.slices.items():
+        if term[0] in model.crowded:  # its effects are shares as they stand
+            effects = with_last(fit.coefficients[where])
+            effects = effects if observed is None else effects[observed[:, column[term[0]]].astype(np.int64)]
+            expansion[((term[0], 1),)] = effects.std(keepdims=True)
+            continue
         labelled = [name for name in term if model.factors[name].categorical]
         for choices in product(*(parts[name][power] for name, power in powers[term].items())):
             picked = dict(zip(powers[term], choices, strict=True))
