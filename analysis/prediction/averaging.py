@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, runtime_checkable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from analysis.prediction.posterior import KEPT_ROUNDS, Regression, posterior
 from analysis.response import ResponseAnalysis
 from studyspec.absorbing import ModelMatrix, with_last
 from studyspec.arrays import Array, BoolArray, IntArray
+from studyspec.groups import compact
 from studyspec.model import Model
 from studyspec.span import for_products
 from studyspec.terms import Term
@@ -35,6 +37,7 @@ PRIOR_DF = 4  # what the prior on the noise is worth, in runs
 MOST_GROUPS = 80  # with more, a random term's variance is known well enough to be taken from the effects model
 MOST_EXPANSIONS, SETTLED = 4, 0.3  # until the mean square move is this share of the noise
 LONGEST_MOVE = 2.0  # of a row's log or logit from one expansion to the next
+_PLAIN_FITS: WeakKeyDictionary[ResponseAnalysis, Fit] = WeakKeyDictionary()  # the checks and the predictor share them
 
 
 @runtime_checkable
@@ -57,6 +60,14 @@ def averaged_fit(response: ResponseAnalysis, *, exploring: bool = False, weights
     tried at two settings only acts along a straight line, unless the fit is for `exploring` where to run next.
     Least squares takes `weights` for runs that scatter unequally, and gives the noise of a run of weight 1.
     """
+    if exploring or weights is not None:
+        return _averaged(response, exploring, weights)
+    if response not in _PLAIN_FITS:
+        _PLAIN_FITS[response] = _averaged(response, False, None)
+    return _PLAIN_FITS[response]
+
+
+def _averaged(response: ResponseAnalysis, exploring: bool, weights: Array | None) -> Fit:
     data, effects, fitter = response.data, response.fit, plain_fitter(response.fitter)
     clear = {*response.verdict.clear, *(alias for term, alias in response.clear_aliases if len(alias) <= len(term))}
     found = [*(blending := blending_terms(data.runs)), *response.terms, *clear]
@@ -74,7 +85,8 @@ def averaged_fit(response: ResponseAnalysis, *, exploring: bool = False, weights
     if response.constant or not basis.model.terms:
         return effects
     known = np.array([term in clear for term in basis.model.terms])
-    surface = _Surface(data, basis, known, crowded, _random_terms(response, scaled=not isinstance(fitter, Likelihood)))
+    random = _random_terms(response, scaled=not isinstance(fitter, Likelihood))
+    surface = _Surface(data, basis, known, crowded, random, logit=effects.distribution.link == "logit")
     if isinstance(fitter, Likelihood):
         average = _expanded(surface, fitter, _first_eta(response, [*blending, *response.verdict.clear]))
     else:
@@ -159,6 +171,7 @@ class _Surface:
     clear: BoolArray
     crowded: list[Term]
     random: dict[str, _RandomTerm]
+    logit: bool
 
     @cached_property
     def model(self) -> Model:
@@ -196,42 +209,56 @@ class _Surface:
         return [name for name in self.nuisance if name in self.data.runs.fixed_blocks]
 
     @cached_property
+    def pooled(self) -> dict[str, tuple[slice, IntArray]]:
+        """The coefficients and each row's group, for what is drawn together by the variance that its means show.
+
+        That is each crowded factor, and under the logit many blocks too: left free, small blocks would enlarge every
+        effect, up to twice in pairs (Andersen 1973).
+        """
+        runs = self.data.runs
+        many = [name for name in self.blocks if self.logit and name not in self.blockings]
+        found = {
+            name: (self.model.slices[Term.of(name)], runs.settings(name).astype(np.int64)) for (name,) in self.crowded
+        }
+        return found | {name: (self.nuisance[name], compact(runs.blocks[name].index)) for name in many}
+
+    @cached_property
     def flat(self) -> Array:
         """The directions in which the coefficients have a flat prior: the constant, then the other nuisance terms.
 
-        The crowded factors come last, and take their prior from `_penalized`.
+        What is `pooled` comes last, and takes its prior from `_penalized`.
         """
         model, constant = self.basis.model, np.zeros(self.design.plain.shape[1])
         # A mixture's constant is the sum of its components.
         constant[[0] if model.intercept else [model.slices[term].start for term in blending_terms(self.data.runs)]] = 1
-        others = (self._picks(own) for name, own in self.nuisance.items() if name not in self.blockings)
-        return np.column_stack([constant, *others, self._picks(slice(model.width, self.model.width))])
+        free = [own for name, own in self.nuisance.items() if name not in (*self.blockings, *self.pooled)]
+        return np.column_stack([constant, *map(self._picks, [*free, *(own for own, _ in self.pooled.values())])])
 
-    def _penalized(self, table: Array, weights: Array) -> tuple[ModelMatrix, Array]:
-        """The weighted design, and rows of no result that draw each crowded factor's labels together, by the variance
-        that its means show. For the absorbed factor, a ridge in the design does that."""
-        design, slices = self.design, self.model.slices
-        absorbed, rows = design.absorbed and replace(design.absorbed, weights=weights), [table[:0]]
-        if self.crowded:
-            start = self.flat.shape[1] - self._picks(slice(self.basis.model.width, self.model.width)).shape[1]
+    def _penalized(self, table: Array, weights: Array) -> tuple[ModelMatrix, Array, float]:
+        """The weighted design, rows of no result that draw the `pooled` groups together, and the df that those groups
+        still take. For an absorbed grouping, a ridge in the design stands for such rows."""
+        design, wheres = self.design, [where for where, _ in self.pooled.values()]
+        absorbed, rows, df = design.absorbed and replace(design.absorbed, weights=weights), [table[:0]], 0.0
+        if self.pooled:
+            start = self.flat.shape[1] - sum(self._picks(where).shape[1] for where in wheres)
             others, roots = np.delete(table, slice(start, self.flat.shape[1]), axis=1), np.sqrt(weights)[:, None]
-            others = absorbed.remainder(others) if absorbed and design.start >= self.model.width else others
+            others = absorbed.remainder(others) if absorbed and design.where not in wheres else others
             others, rest = np.hsplit(others, [-1])
             rest = (rest - others @ np.linalg.lstsq(others * roots, rest * roots)[0])[:, 0]
-        for term in self.crowded:
-            label = self.data.runs.settings(term[0]).astype(np.int64)
+        for where, label in self.pooled.values():
             sizes = np.bincount(label, weights)
             means, width = np.bincount(label, weights * rest) / sizes, len(sizes) - 1
             noise = float(weights @ (rest - means[label]) ** 2) / max(len(label) - len(sizes), 1)
             ratio = float(np.clip((float(sizes @ means**2) / max(noise, 1e-300) - width) / sizes.sum(), 1e-3, 1e12))
-            if absorbed and slices[term] == design.where:
+            df += float(np.mean(sizes / (sizes + 1 / ratio))) * width
+            if absorbed and where == design.where:
                 absorbed = replace(absorbed, ridge=1 / ratio)
                 continue
             own = np.zeros((width, table.shape[1]))
             root = np.linalg.cholesky(np.eye(width) + 1).T  # the last label's effect is minus the sum of the others
             own[:, start : (start := start + width)] = root / math.sqrt(ratio)
             rows.append(own)
-        return replace(design, absorbed=absorbed), np.vstack(rows)
+        return replace(design, absorbed=absorbed), np.vstack(rows), df
 
     def average(
         self, values: Array, weights: Array, noise: float, least: float = 0.0, rounds: int = KEPT_ROUNDS
@@ -245,7 +272,7 @@ class _Surface:
         level, unit = values.mean(), weights.mean()
         flat = for_products(self.flat)
         table = np.column_stack([for_products(plain) @ self.flat, plain @ conversion, *indicators, values - level])
-        design, prior = self._penalized(table, weights / unit)
+        design, prior, taken = self._penalized(table, weights / unit)
         rows = len(table) + len(prior)
         if crowd := design.absorbed:
             prior = np.vstack([prior, -math.sqrt(crowd.ridge) * with_last(crowd.coefficients(table))])
@@ -285,7 +312,9 @@ class _Surface:
         sizes = iter((found.groups * scale).tolist())
         between = {name: next(sizes) for name in self.blockings}
         between |= {
-            name: _between(self.nuisance[name], coefficients, covariance) for name in self.blocks if name not in between
+            name: _between(self.nuisance[name], coefficients, covariance, name in self.pooled)
+            for name in self.blocks
+            if name not in between
         }
         noise = found.noise * scale * unit
         groups = {name: next(sizes) if name in sampled else term.ratio * noise for name, term in self.random.items()}
@@ -298,7 +327,7 @@ class _Surface:
             covariance=covariance,
             eta=eta,
             shifts=shifts,
-            absorbed=float(Conditional(many, weights[None], ratios).diagonal[0] @ weights) if absorbed else 0.0,
+            absorbed=taken + (float(Conditional(many, weights[None], ratios).diagonal[0] @ weights) if absorbed else 0),
             noise=noise,
             groups=groups,
             new_block=sum(size * (1 + 1 / (self.data.nuisance[name].shape[1] + 1)) for name, size in between.items()),
@@ -306,11 +335,11 @@ class _Surface:
         )
 
 
-def _between(where: slice, coefficients: Array, covariance: Covariance) -> float:
-    """The variance of many blocks' shifts, less what their errors explain."""
+def _between(where: slice, coefficients: Array, covariance: Covariance, pooled: bool) -> float:
+    """The variance of many blocks' shifts, less what their errors explain, or with what pooling took from them."""
     shifts, errors = with_last(coefficients[where]), covariance[where, where]
     explained = errors.diagonal().sum() + variances(errors, np.ones((1, len(shifts) - 1)))[0]
-    return max(float(shifts @ shifts - explained) / (len(shifts) - 1), 0.0)
+    return max(float(shifts @ shifts + (explained if pooled else -explained)) / (len(shifts) - 1), 0.0)
 
 
 def _reduced(table: Array, rank: int) -> Array:

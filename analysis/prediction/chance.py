@@ -72,7 +72,9 @@ def _others_met(tails: Array, correlation: Array, draws: int) -> Array:
     unit, root = unit_points(draws, count).T, np.linalg.cholesky(correlation)
     below, place = tails[0, 0, :, None], (np.arange(draws) + 0.5) / draws * tails[0].sum(axis=0)[:, None]
     scores, met = np.empty((len(place), count, draws)), np.ones_like(place)
-    scores[:, 0] = np.where(place < below, 1, -1) * ndtri(np.abs(place - below * (place >= below)).clip(TINY, 1 - 1e-16))
+    scores[:, 0] = np.where(place < below, 1, -1) * ndtri(
+        np.abs(place - below * (place >= below)).clip(TINY, 1 - 1e-16)
+    )
     for at in range(1, count):
         centre, spread = (root[..., at, None, :at] @ scores[:, :at])[:, 0], root[..., at, at, None]
         low = ndtr((ends[at, 0] - centre) / spread) if tails[at, 0].any() else 0.0
