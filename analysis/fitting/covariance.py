@@ -23,6 +23,8 @@ class Factored:
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple) and isinstance(key[0], slice) and key[0] == key[1]:
+            if key[0] == slice(len(self.loadings)):
+                return self
             return _smallest(replace(self, root=self.root[key[0]], loadings=self.loadings[key[0]]))
         return np.asarray(self)[key]
 

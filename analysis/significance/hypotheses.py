@@ -8,7 +8,7 @@ import numpy as np
 
 from analysis.aliasing import Aliasing, estimable_parts
 from analysis.candidates import blending_terms, process_terms
-from analysis.fitting.linear.factorization import Remainders, compress, pseudo_inverse
+from analysis.fitting.linear.factorization import compress, pseudo_inverse
 from analysis.fitting.mixed.groups import random_terms
 from studyspec.absorbing import Condensed
 from studyspec.arrays import Array, IntArray
@@ -97,15 +97,10 @@ class Hypotheses:
         """Whether the runs can estimate all of these terms together."""
         if self._root is not None:
             return len(set(terms)) == len(terms)
-        columns = self._design(terms)
+        columns, fixed = self._design(terms), self._design(())
         if len(columns) > 1 and sound_root(self._columns[:, columns]) is not None:
             return True
-        state = Remainders(self._columns[:, columns])
-        n_fixed, ranks = len(self._design(())), [0]
-        for column in range(len(columns)):
-            state.take_out(column)
-            ranks.append(state.rank)
-        return bool(state.rank - ranks[n_fixed] == len(columns) - n_fixed)
+        return Span(self._columns[:, columns]).rank - Span(self._columns[:, fixed]).rank == len(columns) - len(fixed)
 
     def beside(self, model: Sequence[Term]) -> tuple[list[Term], Array]:
         """The terms that could join the model, and ln of their weights."""
