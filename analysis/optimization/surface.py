@@ -160,10 +160,11 @@ class Surface:
             found = predictor.at(points, self.noise)
             family, error = found.future, found.error
         ends = np.array([predictor.fit.eta.min(), predictor.fit.eta.max()])
-        further = predictor.shared_variance + predictor.level_variance(points, self.noise) + wander
+        own = predictor.level_variance(points, self.noise)
+        further = predictor.shared_variance + own + wander
         error = np.maximum(np.sqrt(error**2 + further), SHARPEST * (ends[1] - ends[0]))
         scale, mean = float(np.ptp(predictor.interval.mean(ends))) or 1.0, table[:, MEAN]
         inside = np.arcsinh(np.minimum(mean - limits[0], limits[1] - mean) / scale)
-        below, up_to = band_at(family, limits, table[:, CENTRE], error)
+        below, up_to = band_at(family, limits, table[:, CENTRE] - predictor.lift * own, error)
         probit = np.where(np.isnan(up_to - below), inside / SHARPEST, ndtri((up_to - below).clip(0, 1)))
         return np.asarray(probit.clip(ndtri(SURE), -ndtri(SURE)) + np.minimum(5 * inside, 1e-3 * np.tanh(inside)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from analysis.fitting.families.logs import Exponentiated
-from analysis.fitting.fit import Distribution, Fit, VarianceError
+from analysis.fitting.fit import Fit, VarianceError
 from analysis.fitting.mixed.strata import KNOWN
 from analysis.fitting.normal import Normal
 from analysis.prediction.averaging import averaged_fit
@@ -62,22 +62,28 @@ class LevelNoise:
 def weighted_fit(response: ResponseAnalysis, scatter: Scatter) -> Fit:
     """The averaged fit that weighs each run by its level's noise. Its own SD is the steadiest level's.
 
-    Each mean has Satterthwaite's df, from the part that each level has in its variance.
+    Each mean has Satterthwaite's df, from the part that each level has in its variance. Under a log link a level's
+    further variance raises its mean, so the coefficients hold that: see `Predictor.lift`.
     """
-    least = float(scatter.variances.min())
-    weights = np.maximum(least / scatter.variances, LEAST_WEIGHT)[scatter.index]
+    least, levels = float(scatter.variances.min()), np.eye(len(scatter.df))[scatter.index]
+    weights = levels @ np.maximum(least / scatter.variances, LEAST_WEIGHT)
     fit = averaged_fit(response, weights=weights)
-    noise, error = fit.distribution.interval.run_variance or least, None
-    if isinstance(fit.covariance, np.ndarray):
-        design = np.hstack([fit.model.matrix(response.data.runs.points), response.data.nuisance_matrix])
-        pulls = design @ fit.covariance * np.sqrt(weights / noise)[:, None]
-        parts = (pulls[scatter.index == level] for level in range(len(scatter.df)))
-        slopes = np.array([part.T @ part / math.sqrt(df) for part, df in zip(parts, scatter.df, strict=True)])
-        none = np.zeros(0)
-        error = VarianceError(
-            residual_df=KNOWN, slopes=slopes, future_slopes=0 * scatter.df, components=none, component_root=none
-        )
-    distribution: Distribution = (normal := Normal(math.sqrt(least), fit.df))
-    if isinstance(fit.distribution, Exponentiated):
-        distribution = Exponentiated(normal, float(scatter.variances[scatter.index].mean()))
-    return replace(fit, distribution=distribution, variance_error=error)
+    noise, logged = fit.distribution.interval.run_variance or least, isinstance(fit.distribution, Exponentiated)
+    normal = Normal(math.sqrt(least), fit.df)
+    fit = replace(fit, distribution=Exponentiated(normal, least) if logged else normal)
+    if not isinstance(fit.covariance, np.ndarray):  # of so many labels or blocks that it is never formed
+        return fit
+    design = np.hstack([fit.model.matrix(response.data.runs.points), response.data.nuisance_matrix])
+    pulls = design @ fit.covariance * np.sqrt(weights / noise)[:, None]
+    parts = np.array([pulls[own].T @ pulls[own] for own in levels.T > 0])
+    if logged:
+        lifts = np.linalg.lstsq(design, levels)[0] * (scatter.variances - least) / 2  # a column for each level
+        doubts = np.einsum("ig,jg->gij", lifts, 2 * lifts / scatter.df)
+        coefficients, parts = fit.coefficients + lifts.sum(axis=1), parts + doubts
+        covariance = fit.covariance + doubts.sum(axis=0)
+        fit = replace(fit, coefficients=coefficients, covariance=covariance, eta=design @ coefficients)
+    slopes, none = parts / np.sqrt(scatter.df)[:, None, None], np.zeros(0)
+    error = VarianceError(
+        residual_df=KNOWN, slopes=slopes, future_slopes=0 * scatter.df, components=none, component_root=none
+    )
+    return replace(fit, variance_error=error)

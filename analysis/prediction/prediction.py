@@ -70,6 +70,8 @@ class Predictor:
         self.coefficients, self.covariance = fit.coefficients[:width], fit.covariance[:width, :width]
         self.slopes = None if fit.variance_error is None else fit.variance_error.slopes[:, :width, :width]
         self.shared_variance = sum(size for part, size in fit.variance_components.items() if part != "residual")
+        # The linear predictor of a mean lies above that of a run by this share of `level_variance`.
+        self.lift = 0.5 if self.interval.link == "log" and isinstance(fit.covariance, np.ndarray) else 0.0
         self._conditions: dict[tuple[str, ...], tuple[Array, Array]] = {}
         self._etas: dict[tuple[str, ...], Callable[[Array], Array]] = {}
 
@@ -80,13 +82,16 @@ class Predictor:
 
     def eta_at(self, points: Array, varying: Sequence[str] = ()) -> Array:
         """The `eta` of `at`, for far less than that costs."""
+        return self._mean_eta(points, varying) - self.lift * self.level_variance(points, varying)
+
+    def _mean_eta(self, points: Array, varying: Sequence[str] = ()) -> Array:
         if (key := tuple(varying)) not in self._etas:
             conditions, shares = self.conditions(varying)
             self._etas[key] = self.polynomial.times((shares @ conditions * self.coefficients)[:, None])
         return self._etas[key](self.polynomial.coded(points, varying))[:, 0]
 
     def means(self, points: Array) -> Array:
-        return self.interval.mean(self.eta_at(points))
+        return self.interval.mean(self._mean_eta(points))
 
     def at(self, points: Array, varying: Sequence[str] = ()) -> Predicted:
         """Means with 95% intervals at `points` (rows of settings). The `varying` factors run over their ranges."""
@@ -105,7 +110,7 @@ class Predictor:
                 centre=centre,
                 error=error,
                 average=self.fit.distribution_at(rows),
-                eta=etas @ shares,
+                eta=etas @ shares - self.lift * further,
                 future_error=np.sqrt(error**2 + variance(etas, shares) + self.shared_variance + further),
                 future=future,
                 transmitted=np.sqrt(variance(self.interval.mean(etas), shares)) if len(shares) > 1 else 0 * centre,

@@ -330,15 +330,16 @@ class _Formulas:
                 limit = f"{mean}*EXP({sign}SQRT(LN({limit}/{mean})^2+{t}^2*{_literal(form.factor_variance)}))"
             found.append(f"MIN({limit},1)" if form.factor_variance and form.link == "logit" else limit)
         if form.run_variance is not None and math.isfinite(extra := form.run_variance + predictor.shared_variance):
-            total, error = f"({variance}+{_literal(extra)})", predictor.fit.variance_error
+            eta, total, error = self.eta, f"({variance}+{_literal(extra)})", predictor.fit.variance_error
             futures = zip(slopes, error.future_slopes if error else (), strict=True)
             if (noise := predictor.level_noise) is None:
                 _, t = self._student(total, [f"({slope}+{_literal(more)})" for slope, more in futures])
             else:
-                total += "+" + self.workings.add("Further variance at this level", self._at(noise, noise.variances))
+                further = self.workings.add("Further variance at this level", self._at(noise, noise.variances))
+                total, eta = f"{total}+{further}", f"{eta}-{_literal(predictor.lift)}*{further}"
                 t = self._t(self.workings.add("Its degrees of freedom", self._at(noise, noise.df)))
             margin = self.workings.add("Margin of one run", f"{t}*SQRT({total})")
-            found += [_unlinked(form.link, f"({self.eta}{sign}{margin})") for sign in "-+"]
+            found += [_unlinked(form.link, f"({eta}{sign}{margin})") for sign in "-+"]
         return found
 
     def _mean(self, eta: str) -> str:

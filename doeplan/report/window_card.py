@@ -132,4 +132,4 @@ def _level_noise(predictor: Predictor, varying: tuple[str, ...]) -> dict[str, An
         return None
     points = np.tile(noise.settings[:, None], noise.column + 1)
     variances = predictor.level_variance(points, varying)
-    return {"column": noise.column, "ends": noise.settings[[0, -1]], "variances": variances}
+    return {"column": noise.column, "ends": noise.settings[[0, -1]], "variances": variances, "lift": predictor.lift}

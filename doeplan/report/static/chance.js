@@ -51,12 +51,10 @@ class Chance {
   // The chance, and for each response that of a result below and above its limits.
   odds(point) {
     const nominal = this.etas(point);
-    const own = this.models.map((model, row) => {
-      const { shared, levels } = this.responses[row];
-      const further = levels ? lookUp(levels.variances, levels.ends, point[levels.column] || 0) : 0;
-      return (model.exact ? 0 : model.error() ** 2) + shared + further;
-    });
-    const [etas, parts] = [nominal.slice(), nominal.map(() => [])];
+    const further = this.responses.map(({ levels }) => (levels ? lookUp(levels.variances, levels.ends, point[levels.column] || 0) : 0));
+    const own = this.models.map((model, row) => (model.exact ? 0 : model.error() ** 2) + this.responses[row].shared + further[row]);
+    const etas = nominal.map((eta, row) => eta - (this.responses[row].levels?.lift ?? 0) * further[row]);
+    const parts = nominal.map(() => []);
     for (const variation of this.variations) {
       const values = variation.shares.map((_, at) => this.etas(this.varied(point, variation, at)));
       nominal.forEach((eta, row) => {

@@ -170,3 +170,13 @@ def test_each_level_predicts_with_its_own_scatter():
         found, t = doeplan.predict(analysis, {"G": label}).to_dict()["responses"]["Y"], stats.t.ppf(0.975, len(own) - 1)
         assert np.ptp(found["confidence"]) / 2 == pytest.approx(t * stats.sem(own), rel=0.1)
         assert np.ptp(found["prediction"]) / 2 == pytest.approx(t * stats.sem(own) * np.sqrt(len(own) + 1), rel=0.02)
+
+
+def test_a_level_whose_logs_scatter_more_has_the_higher_mean():
+    scores = stats.norm.ppf((np.arange(200) + 0.5) / 200)
+    table = {"G": ["a"] * 200 + ["b"] * 200, "Y": np.exp(np.r_[0.1 * scores, scores])}
+    analysis = doeplan.analyze(table, response="Y", distribution="lognormal")
+    for label, sd in (("a", 0.1), ("b", 1)):
+        found = doeplan.predict(analysis, {"G": label}).to_dict()["responses"]["Y"]
+        assert found["mean"] == pytest.approx(np.exp(sd**2 / 2), rel=0.01)
+        assert np.log(found["prediction"]) == pytest.approx([-1.98 * sd, 1.98 * sd], rel=0.02)

@@ -59,7 +59,10 @@ CASES = {
     "cox in whole plots": (PLAIN | {"whole_plot": "Plot", "distribution": "cox"}, AT),
     "binomial in whole plots": (PLAIN | {"whole_plot": "Plot", "response": "Passed", "trials": "N"}, AT),
     "unequal labels": ({"response": "Wild", "factor": ["Heat", "Tool"]}, {"Heat": 3, "Tool": "007"}),
-    "unequal settings": ({"response": "Wilder", "factor": ["Heat", "Speed"]}, {"Heat": 3, "Speed": 1.3}),
+    "unequal settings": (
+        {"response": "Wilder", "factor": ["Heat", "Speed"], "distribution": "lognormal"},
+        {"Heat": 3, "Speed": 1.3},
+    ),
     "mixture": (
         {"study": BLENDS | {"constraints": ["A + 2*B <= 2"]}, "select": "none"},
         {"A": 0.2, "B": 0.45, "C": 0.35},
@@ -82,7 +85,10 @@ def table():
     table["Plot"], table["N"] = np.arange(len(table)) // 3, 20
     table["Y"] = np.exp(2 + table.Heat / 20 + table.A + rng.normal(0, 0.3, 18)[table.Plot] + rng.normal(0, 0.1, 54))
     table["Speed"], noise = 1 + (table.Day == "Mon"), np.random.default_rng(1).normal(size=54)
-    table["Wild"], table["Wilder"] = table.Heat + noise * (1 + 9 * (table.Tool == "007")), noise * table.Speed**3
+    table["Wild"], table["Wilder"] = (
+        table.Heat + noise * (1 + 9 * (table.Tool == "007")),
+        np.exp(noise * table.Speed**3 / 9),
+    )
     table["Passed"] = (table.Y * 0.7).round().clip(0, 20).where(table.Plot % 2 == 0, 3)
     return table.assign(Count=rng.binomial(20, 0.3 + table.Heat / 50)).sample(frac=1, random_state=0)
 
