@@ -57,6 +57,12 @@ def test_a_prediction_at_one_of_many_labels_is_the_textbooks(reference, label):
     assert [found["Predicted"], found["Std error"]] == pytest.approx([expected["mean"], expected["mean_se"]])
 
 
+def test_many_labels_whose_interactions_are_candidates_are_sized_too():
+    analysis = doeplan.analyze(table().drop(columns="B"), response="Y", factor=["A", "G"])
+    (slope,) = (effect for effect in analysis.effects("Y").clear if effect.term.name == "A")
+    assert slope.changes[0].shift == pytest.approx(2, abs=0.3)
+
+
 def test_pure_error_is_taken_beside_many_blocks():
     cells = smf.ols("Y ~ C(A) * C(B) + C(G)", table()).fit()
     data = doeplan.analyze(table(), response="Y", block="G").responses["Y"].data
