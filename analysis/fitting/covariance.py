@@ -16,14 +16,14 @@ class Factored:
     root: Array
     loadings: Array
     core: Array
-    __array_ufunc__ = None  # so that an array on the left of an operator defers to this class
+    __array_priority__ = 1  # so that an array on the left of a product defers to this class
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return dense(self.root @ self.root.T) + self.loadings @ self.core @ self.loadings.T
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple) and isinstance(key[0], slice) and key[0] == key[1]:
-            if key[0] == slice(len(self.loadings)):
+            if key[0] == slice(len(self)):
                 return self
             return _smallest(replace(self, root=self.root[key[0]], loadings=self.loadings[key[0]]))
         return np.asarray(self)[key]
@@ -34,8 +34,13 @@ class Factored:
     def __rmatmul__(self, rows: Array) -> Array:
         return (self @ rows.T).T
 
-    def __rmul__(self, factor: float) -> "Factored":
-        return replace(self, root=self.root * factor**0.5, core=self.core * factor)
+    def __mul__(self, factor: Array | float) -> Array:
+        return np.asarray(np.asarray(self) * factor)
+
+    __rmul__ = __mul__
+
+    def __len__(self) -> int:
+        return len(self.loadings)
 
     def diagonal(self) -> Array:
         return np.asarray((self.root**2).sum(axis=1) + np.einsum("ij,ij->i", self.loadings @ self.core, self.loadings))
@@ -72,4 +77,4 @@ def variances(covariance: Covariance, weights: Array) -> Array:
 
 
 def _smallest(covariance: Factored) -> Covariance:
-    return covariance if len(covariance.loadings) > CROWD else np.asarray(covariance)
+    return covariance if len(covariance) > CROWD else np.asarray(covariance)

@@ -1,6 +1,7 @@
 """Hundreds of blocks or labels, which take no columns. Expected values are statsmodels', on a column for each."""
 
 import tracemalloc
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 import statsmodels.formula.api as smf
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openpyxl import load_workbook
 from scipy.special import expit
 
 import doeplan
@@ -61,6 +63,13 @@ def test_many_labels_whose_interactions_are_candidates_are_sized_too():
     analysis = doeplan.analyze(table().drop(columns="B"), response="Y", factor=["A", "G"])
     (slope,) = (effect for effect in analysis.effects("Y").clear if effect.term.name == "A")
     assert slope.changes[0].shift == pytest.approx(2, abs=0.3)
+
+
+def test_the_report_and_the_calculator_take_a_covariance_that_is_kept_in_factors():
+    analysis = doeplan.analyze(table(), response="Y", factor=["A", "G", "B"], model="main")
+    assert not isinstance(analysis.profile.predictors["Y"].covariance, np.ndarray)
+    assert "g0259" in analysis.report()
+    assert "Calculator" in load_workbook(BytesIO(analysis.workbook()), read_only=True).sheetnames
 
 
 def test_pure_error_is_taken_beside_many_blocks():
