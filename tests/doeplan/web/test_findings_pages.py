@@ -48,9 +48,10 @@ def test_no_update_leaves_the_report_blank(page, opened):
     painted = "() => new Promise((done) => requestAnimationFrame(() => done(innerHeight)))"
     for update in range(30):
         page.get_by_label("Candidate terms").fill(f"T{update}")
-        page.keyboard.press("Enter")
-        expect(finding(page)).to_contain_text(f"model=T{update}.")
-        assert finding(page).evaluate(painted) > 100
+        with page.expect_event("framenavigated", lambda frame: frame.parent_frame and "model=" in frame.url) as shown:
+            page.keyboard.press("Enter")
+        assert shown.value.inner_text("#finding").endswith(f"model=T{update}.")
+        assert shown.value.evaluate(painted) > 100
 
 
 def test_equivalence_is_asked_for_in_words(page, opened):
