@@ -275,3 +275,12 @@ def test_names_that_differ_in_case_or_unit(read_text):
     assert (list(runs.study.factors), list(runs.results)) == (["T", "t"], ["Warp (mm)", "Warp (%)"])
     runs = read_text("Skew,Warp\n-0.0,1\n0.0,2\n5,3\n", response="Warp", categorical="Skew").runs
     assert runs.study.factors["Skew"].levels == ("0.0", "5")
+
+
+def test_a_second_result_of_lots_and_boxes_is_no_factor():
+    lots = full(4, Lot=range(1, 7))
+    lots = lots.assign(Warp=noise(7)[lots.Lot] + noise(24, 0.3, 1), Shrink=noise(7)[lots.Lot] + noise(24, 0.3, 2))
+    assert factors(lots, random="Lot") == []
+    before = load_sheet(lots, response="Shrink", random="Lot")  # there it may well be a condition, so that is said
+    (said,) = before.assumptions
+    assert not load_sheet(lots, random="Lot", **said.remedies[0].options).runs.study.factors

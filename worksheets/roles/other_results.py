@@ -8,7 +8,8 @@ Beside a design, a column with a new number in most runs is read by where it sta
   about if it goes with the response, and left out if not. Beside a design of one column, it is then a factor.
 - Before or among the design's columns, it is a factor, unless the design explains it beyond doubt.
 
-Without a design the table is taken for observations, whose measured columns are factors.
+Without a design the table is taken for observations, whose measured columns are factors. Where only random groupings
+stand before the response, though, the measured columns beyond it are results.
 """
 
 from collections.abc import Sequence
@@ -56,11 +57,12 @@ def find_other_results(draft: Draft) -> None:
 
 def _towards_the_results(draft: Draft) -> list[Pattern]:
     """The columns from left to right, or the other way if the results come first."""
-    columns = draft.of(Role.FACTOR, Role.BLOCK, Role.RESPONSE)
+    columns = draft.of(Role.FACTOR, Role.BLOCK, Role.RANDOM, Role.RESPONSE)
     planned = [at for at, own in enumerate(columns) if draft[own].role is not Role.RESPONSE and own.is_regular]
     results = [at for at, own in enumerate(columns) if draft[own].role is Role.RESPONSE]
     results = results or [at for at, own in enumerate(columns) if own.is_measured]
-    return columns[::-1] if results and (results == [0] or (planned and results[-1] < planned[0])) else columns
+    backwards = results and (results == [0] or (planned and results[-1] < planned[0]))
+    return [own for own in (columns[::-1] if backwards else columns) if draft[own].role is not Role.RANDOM]
 
 
 def _design(draft: Draft, columns: Sequence[Pattern]) -> list[Pattern]:
@@ -124,9 +126,11 @@ def _without_a_design(
         if kept := [own for own in unset if own not in doubtful]:
             _keep(draft, kept, "look measured")
         return doubtful
+    if not near and not draft.fewest_factors:  # lots, boxes and several results
+        return beyond
     if beyond and near:
         _keep(draft, beyond, "stand after the response")
-    elif len(near) > 1 and near[-1] in measured:
+    elif len(near) > draft.fewest_factors and near[-1] in measured:
         _keep_all(draft, near[-1])
     return []
 
@@ -143,9 +147,10 @@ def _keep_all(draft: Draft, last: Pattern) -> None:
     if draft.results:
         template = (
             "The table shows no design, so its measured columns are taken as factors too. If {column} or another is "
-            "a result, name the factors, as in {mend}."
+            "a result, say so, as in {mend}."
         )
-        mend = draft.with_factors([own for own in draft.of(Role.FACTOR) if own is not last])
+        others = [own for own in draft.of(Role.FACTOR) if own is not last]
+        mend = draft.with_factors(others) if others else Remedy(response=[*draft.request.response, draft[last].name])
         draft.assumptions.append(Notice("assumed-factors", template, column=draft[last].name, mend=mend))
 
 
