@@ -27,6 +27,7 @@ from scipy.special import fdtrc
 
 from analysis.fitting.fit import Fitter, plain_fitter
 from analysis.fitting.likelihood.calibration import Calibration
+from analysis.fitting.likelihood.models import ModelFitter
 from analysis.fitting.linear.least_squares import LeastSquares, first_least
 from analysis.fitting.mixed.fitter import MixedFitter
 from analysis.selection.path import Rules, Step
@@ -166,8 +167,10 @@ class _Judge:
     def _starts(self) -> Iterator[Terms]:
         """A search from nothing misses effects that hide each other, so it also starts from each standard model."""
         fixed = self.hypotheses.fixed
-        for terms, _ in self._standard:
+        for terms, df in self._standard:
             if self._residual_df(terms) > 0:
+                if not df and not isinstance(self.fitter, MixedFitter):  # it follows every exact result
+                    continue
                 tests = self.fitter.calibrated_tests(terms)
                 limits = {name: fdtrc(test.df, test.den_df or 0, PROMISING) for name, test in tests.items()}
                 weak = {name for name, test in tests.items() if test.p_value > max(LEVEL, limits[name])}
@@ -359,10 +362,10 @@ class _Judge:
         return mixed and math.isfinite(self.fitter.score(terms).log_likelihood)
 
     def _error_df(self, terms: Terms) -> int:
-        """Of the stratum that has the fewest."""
+        """Of the stratum that has the fewest. Censored results and extra zeros give less than one each."""
         if isinstance(self.fitter, MixedFitter) and terms:
             return round(min(self.fitter.stratum_df(terms).values()))
-        return self._residual_df(terms)
+        return round(self.fitter.error_df(terms)) if isinstance(self.fitter, ModelFitter) else self._residual_df(terms)
 
     def _residual_df(self, terms: Terms) -> int:
         return self.fitter.data.residual_df(terms)

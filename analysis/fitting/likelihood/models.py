@@ -169,6 +169,12 @@ class ModelFitter(ABC):
         """The same, as ln p, for dropping from `terms` to each smaller model."""
         return self._calibrated(self._solution(terms), [self._columns_of(step.terms) for step in smaller])
 
+    @quietly
+    def error_df(self, terms: Sequence[Term]) -> float:
+        """Of those tests: what the results are worth in whole observations, less the coefficients."""
+        solved = self._solution(terms)
+        return 0.0 if solved.fault else self._calibration(solved).df
+
     def _calibrated(self, top: Solved, models: Sequence[Columns]) -> Array:
         df, ratio = self._drops(top, models)
         return ratio if top.fault else self._calibration(top).log_p(ratio, df)
