@@ -64,7 +64,7 @@ def test_idle_factor_edge_and_direction_are_told(analysis):
 
 
 def test_a_factor_is_free_only_on_evidence_that_it_moves_the_response_little(table):
-    precise = doeplan.optimize(table.drop(columns="Yield"), minimize="Haze")
+    precise = doeplan.optimize(process(table, seed=1).drop(columns="Yield"), minimize="Haze")
     assert precise.free == ["Heat", "Stir"] and precise.sections()[0].text[0] == "Set Time = 20."
     x = pd.DataFrame(itertools.product([-1, 1], repeat=3), columns=list("ABC"))
     rough = doeplan.optimize(
