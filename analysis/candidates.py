@@ -7,6 +7,7 @@ import numpy as np
 
 from analysis.dataset import Dataset
 from analysis.options import Settings
+from studyspec.absorbing import CROWD
 from studyspec.aliasing import alias_chains, estimable_terms
 from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.errors import DoeplanError
@@ -20,7 +21,8 @@ from studyspec.wording import counted
 
 MOST_PLANNED_SETTINGS = 9  # only a design with few settings makes two squares coincide
 DECADES = 100  # from the least setting to the greatest, for a factor to be modelled on its log
-WIDEST_PRODUCT = 500  # columns; a wider one is a candidate only where it is asked for
+WIDEST_PRODUCT = 500  # columns; a wider one, or one with a crowd of labels, is a candidate only where it is asked for
+MOST_BINARY_BLOCKS = 7  # eight are enough to estimate their variance
 MOST_UNMEASURED = 0.2  # the share of the runs that may be given up to adjust for covariates
 PLANNED_GAP = 0.2  # of a factor's range: measured settings this far apart were meant to differ
 
@@ -54,8 +56,9 @@ def dataset_for(runs: Runs, response: str, settings: Settings) -> Dataset:
     factors = used.study.factors
     terms = _model_terms(settings.model or _default_model(used), used)
     if settings.model is None:
+        widths = {term: [factors[name].width for name in term] for term in terms}
         terms = [
-            term for term in terms if len(term) == 1 or prod(factors[name].width for name in term) <= WIDEST_PRODUCT
+            term for term, own in widths.items() if len(own) == 1 or (max(own) <= CROWD and prod(own) <= WIDEST_PRODUCT)
         ]
         terms += with_skew_terms((parse_term(text, factors) for text in settings.planned or ()), used.study.components)
         # A square that cannot be told from another factor's would pin the curvature on the wrong factor.
@@ -124,6 +127,22 @@ def with_log_scales(runs: Runs, settings: Settings) -> Runs:
     if factors == runs.study.factors:
         return runs
     return replace(runs, study=runs.study.model_copy(update={"factors": factors}))
+
+
+def with_blocks_for_a_likelihood(data: Dataset, settings: Settings) -> Dataset:
+    """Takes a blocking as random where a likelihood cannot bear a coefficient for each block.
+
+    A crowd of them would take time by their cube. Among single passes and fails, every block that is all one or the
+    other has no finite effect, and pairs double the other effects; a model as written keeps those.
+    """
+    results, runs = data.results, data.runs
+    single = results.outcomes is not None or (results.trials is not None and results.trials.max() == 1)
+    most = MOST_BINARY_BLOCKS if single and not as_written(settings) else CROWD
+    moved = {name: own for name, own in runs.fixed_blocks.items() if len(own.labels) > most}
+    if not moved:
+        return data
+    blocks = {name: own for name, own in runs.blocks.items() if name not in moved}
+    return replace(data, runs=replace(runs, blocks=blocks, random={**runs.random, **moved}), pooled_blocks=tuple(moved))
 
 
 def as_written(settings: Settings) -> bool:

@@ -35,6 +35,7 @@ class Dataset:
     set_aside: tuple[tuple[int, str], ...] = ()  # each row that the sheet itself leaves out: its run, and why
     unmeasured: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # by covariate, the runs that lack it
     logged: tuple[str, ...] = ()  # factors that `runs` has on a log scale, though the study did not ask for that
+    pooled_blocks: tuple[str, ...] = ()  # blockings that `runs` has as random terms, though they were given as fixed
     drift: bool = False  # whether a straight line over the run order is among the nuisance columns
 
     def __len__(self) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from analysis.candidates import as_written, dataset_for
+from analysis.candidates import as_written, dataset_for, with_blocks_for_a_likelihood
 from analysis.chosen import ChosenModel
 from analysis.dataset import Dataset
 from analysis.diagnostics.checks import Checks, has_clear_drift
@@ -17,6 +17,8 @@ from studyspec.runs import Runs
 if TYPE_CHECKING:
     from analysis.fitting.families.comparison import Comparison
     from analysis.significance.signal_to_noise import SignalToNoise
+
+BY_LEAST_SQUARES = ("normal", "lognormal")  # where no result is censored
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,6 +56,8 @@ def _select(data: Dataset, settings: Settings, progress: Progress) -> tuple[Sele
     declared = data.runs.study.responses[data.response].distribution
     counted = data.results.trials is not None or data.results.outcomes is not None
     name = settings.distribution or declared or ("binomial" if counted else "normal")
+    if name not in BY_LEAST_SQUARES or data.results.censored.any():
+        data = with_blocks_for_a_likelihood(data, settings)
     tried: dict[str, Selection] = {}
 
     def under(family: str) -> Selection:

@@ -23,7 +23,6 @@ from studyspec.terms import Term
 from studyspec.wording import counted
 
 MOST_CELLS = 2_000_000  # in one stack of designs
-MOST_BLOCKS = 1000  # each takes a column here, and time grows with the cube of those
 WIDEST_RESTARTED = 12  # or a third of the runs: no criterion picks a wider model, so a warm start will do
 NOTHING = 1e-7  # a likelihood ratio below this is rounding
 quietly = np.errstate(all="ignore")  # a trial step may overflow; what is not finite is rejected
@@ -53,24 +52,6 @@ class Solved:
         return self.parameters[len(self.columns) :]
 
 
-def _check_blocks(data: Dataset, family: str) -> None:
-    for name in data.runs.fixed_blocks.keys() & data.nuisance.keys():
-        if (count := data.nuisance[name].shape[1] + 1) > MOST_BLOCKS:
-            others = [other for other in data.runs.blocks if other != name]
-            raise DoeplanError(
-                Notice(
-                    "too-many-blocks",
-                    "{name} has {count:,} blocks, and a {family} fit takes up to {most:,} fixed ones. "
-                    "Take them as random, which has no such limit: {mend}.",
-                    name=name,
-                    count=count,
-                    family=family,
-                    most=MOST_BLOCKS,
-                    mend=Remedy(random=[*data.runs.random, name], block=others or None),
-                )
-            )
-
-
 class ModelFitter(ABC):
     """A `Fitter`, given a way to climb. Designs here are columns by rows, the transpose of `Dataset.design`."""
 
@@ -79,7 +60,6 @@ class ModelFitter(ABC):
     rugged = False  # whether a warm start alone may end on a lesser peak
 
     def __init__(self, data: Dataset, name: str, informative: BoolArray, most_coefficients: int) -> None:
-        _check_blocks(data, name)
         self.data, self.name, self._most = data, name, most_coefficients
         self._most_entering = most_coefficients
         self._columns = np.ascontiguousarray(np.hstack([data.matrix, *data.nuisance.values()]).T)

@@ -159,6 +159,9 @@ def _about_the_design(response: ResponseAnalysis) -> Iterator[Text]:
     if data.logged:
         verb = "spans decades, so it is" if len(data.logged) == 1 else "span decades, so each is"
         yield f"{listing(data.logged)} {verb} modelled on a log scale."
+    for name in data.pooled_blocks:
+        count = len(data.runs.random[name].labels)
+        yield f"The {count:,} blocks of {name} are taken as a sample of many, and so as random."
     if steady := unvaried(data.runs):
         yield f"{listing(steady)} never varied in the runs with results, so nothing can be said of the effect."
     if tied := [name for name in followers(data.runs) if (name,) not in data.candidates.slices]:

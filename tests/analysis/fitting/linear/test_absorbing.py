@@ -1,5 +1,6 @@
 """Hundreds of blocks or labels, which take no columns. Expected values are statsmodels', on a column for each."""
 
+import re
 import tracemalloc
 from io import BytesIO
 
@@ -120,10 +121,16 @@ def test_many_small_blocks_do_not_double_the_effect_on_a_pass_rate():
     assert analysis.profile.averaged("Y").coefficients[1] == pytest.approx(1, abs=0.35)
 
 
-def test_too_many_fixed_blocks_for_a_likelihood_are_refused_with_a_remedy_that_works():
-    options = {"response": "Y", "block": "Pair", "distribution": "binomial"}
-    with pytest.raises(doeplan.DoeplanError) as refusal:
-        doeplan.analyze(pairs(1001), **options)
-    assert refusal.value.notice.code == "too-many-blocks"
-    mended = doeplan.analyze(pairs(1001), **options | refusal.value.notice.values["mend"].options)
-    assert [term.name for term in mended.responses["Y"].clear_terms] == ["A"]
+def test_a_crowd_of_blocks_under_a_likelihood_is_taken_as_random():
+    analysis = doeplan.analyze(pairs(1001), response="Y", block="Pair", distribution="binomial")
+    assert [term.name for term in analysis.responses["Y"].clear_terms] == ["A"]
+    assert any("1,001 blocks of Pair" in line for line in analysis.warnings)
+
+
+def test_paired_passes_and_fails_agree_with_mcnemar_and_raise_no_alarm():
+    before, after = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]], [6, 17, 7, 10], axis=1)  # χ² = (17 − 7)² / 24, p = 0.041
+    results = np.where(np.r_[before, after], "pass", "fail")
+    table = pd.DataFrame({"Part": np.tile(np.arange(40), 2), "Gauge": np.repeat(["old", "new"], 40), "Y": results})
+    analysis = doeplan.analyze(table, response="Y", block="Part")
+    assert re.search(r"new is 25 points above old \(\d to \d\d\)", str(analysis))
+    assert not any("separation" in line for line in analysis.warnings)
