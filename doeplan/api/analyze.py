@@ -197,6 +197,16 @@ def analysis_of(source: SheetSource | Analysis, progress: Progress, options: Map
     return source
 
 
+def settable_profile(analysis: Analysis) -> Profile:
+    """Refuses an analysis of lots and boxes alone, which has no settings to predict at or to choose."""
+    if not analysis.profile.factors:
+        template = (
+            "{name} has no factor, so there is nothing to set. Name the columns that were set with {option.factor}."
+        )
+        raise DoeplanError(Notice("no-factor", template, name=analysis.sheet.name))
+    return analysis.profile
+
+
 def checked_targets(sheet: SheetData, options: Mapping[str, Any]) -> dict[str, Path]:
     """The files to write, by option. All are checked before any is written."""
     targets = {option: Path(options[option]) for option in SUFFIXES if option in options}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from analysis.optimization.recommendation import recommend, steered_by
-from doeplan.api.analyze import Analysis, analysis_of, checked_targets
+from doeplan.api.analyze import Analysis, analysis_of, checked_targets, settable_profile
 from doeplan.api.command import command
 from doeplan.api.confirmation import check_sheet_named, confirmation_plan
 from doeplan.api.options.analyzing import AnalysisOptions, GoalOptions, ModelOptions, OptimizeOptions
@@ -97,12 +97,7 @@ def optimize(
     """
     check_sheet_named(options)
     analysis, made_with = analysis_for_goals(source, progress, options)
-    targets, profile = checked_targets(analysis.sheet, options), analysis.profile
-    if not profile.factors:
-        template = (
-            "{name} has no factor, so there is nothing to set. Name the columns that were set with {option.factor}."
-        )
-        raise DoeplanError(Notice("no-factor", template, name=analysis.sheet.name))
+    targets, profile = checked_targets(analysis.sheet, options), settable_profile(analysis)
     wanted = wanted_in(profile.specs, options)
     if not steered_by(wanted):
         raise _no_goal(f"There is no goal for {listing(wanted, 'or')}, so no settings are best.", next(iter(wanted)))

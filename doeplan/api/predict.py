@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.prediction.forecast import Forecast
 from analysis.prediction.profile import Profile
-from doeplan.api.analyze import Analysis, analysis_of
+from doeplan.api.analyze import Analysis, analysis_of, settable_profile
 from doeplan.api.command import command
 from doeplan.api.confirmation import Confirmation, judge
 from doeplan.api.options.analyzing import PredictKeywords
@@ -126,11 +126,10 @@ def predict(
         template = "{first} and {second} both say where to predict. Leave out one of them."
         raise DoeplanError(Notice("settings-twice", template, first=Option(given[0]), second=Option(given[1])))
     analysis = analysis_of(source, progress, options)
-    if not analysis.profile.factors:
-        raise DoeplanError(f"{analysis.sheet.name} has no factor to set, so there are no settings to predict at.")
+    profile = settable_profile(analysis)
     if confirm is not None:
         return judge(analysis, confirm, options)
-    profile, table = analysis.profile, at if hasattr(at, "columns") else at_table
+    table = at if hasattr(at, "columns") else at_table
     option = "at" if at_table is None else "at_table"
     if table is None:
         settings = settings_in(profile, cast("Assignments | None", at), option)

@@ -11,7 +11,7 @@ from analysis.optimization.window.search import Demands
 from analysis.optimization.window.window import operating_window
 from analysis.prediction.forecast import limits_in
 from analysis.prediction.profile import Profile
-from doeplan.api.analyze import Analysis, checked_targets
+from doeplan.api.analyze import Analysis, checked_targets, settable_profile
 from doeplan.api.command import command
 from doeplan.api.confirmation import check_sheet_named, confirmation_plan
 from doeplan.api.optimize import analysis_for_goals
@@ -99,9 +99,7 @@ def window(source: SheetSource | Analysis, *, progress: Progress = silent, **opt
     """
     check_sheet_named(options)
     analysis, made_with = analysis_for_goals(source, progress, options)
-    targets, profile = checked_targets(analysis.sheet, options), analysis.profile
-    if not profile.factors:
-        raise DoeplanError(f"{analysis.sheet.name} has no factor to set, so there are no ranges to find.")
+    targets, profile = checked_targets(analysis.sheet, options), settable_profile(analysis)
     wanted = {name: profile.on_predicted_scale(name, spec) for name, spec in wanted_in(profile.specs, options).items()}
     if not limits_in(wanted):
         template = (
