@@ -1,7 +1,6 @@
 """One real server on loopback for all tests, and a client that behaves as the lab does."""
 
 import io
-import shutil
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -166,16 +165,6 @@ def endless():
     """A search that would take many minutes."""
     factors = {f"X{number}": {"low": 0, "high": 1} for number in range(12)}
     return {"factors": factors, "design": {"type": "optimal", "model": "quadratic", "runs": 150, "effort": 1000}}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        playwright.expect.set_options(timeout=120_000)
-        yield driver.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

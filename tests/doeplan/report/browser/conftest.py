@@ -1,7 +1,6 @@
 """Reports of simulated studies, opened in Chromium."""
 
 import re
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -14,15 +13,6 @@ from studyspec.runs import Results
 
 # As strict as the web app, so that a need for eval or for another file shows as an error in the console.
 POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
 
 
 @pytest.fixture
