@@ -16,6 +16,7 @@ import traceback
 from collections.abc import Callable
 from importlib import import_module
 from multiprocessing import Pipe
+from multiprocessing.connection import wait
 from typing import Any
 
 from loky.backend import get_context
@@ -39,9 +40,15 @@ class Worker:
         self.process = get_context("loky").Process(target=_work, args=(theirs,), env=_ONE_THREAD, daemon=True)
         self.process.start()
         theirs.close()
+        self._listening = False
 
     def call(self, call: Call, progress: Progress) -> Any:
         """Raises EOFError or OSError if the process ends first."""
+        # Windows keeps the line open until the worker has taken its end over, so an earlier death closes nothing.
+        if not self._listening:
+            if self._line not in wait([self._line, self.process.sentinel]):
+                raise EOFError
+            self._listening = self._line.recv()
         self._line.send(call)
         while (message := self._line.recv())[0] == "progress":
             progress(*message[1])
@@ -68,6 +75,7 @@ def _work(server: Any) -> None:
         os.nice(NICENESS)
     waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(server, waiting), daemon=True).start()
+    server.send(True)
     import_module("doeplan.web.work.extending")  # before the first call needs it
     while True:
         _answer(waiting.get(), server)

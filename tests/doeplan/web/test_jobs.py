@@ -8,6 +8,8 @@ import pytest
 from doeplan.web.refusals import Refusal
 from doeplan.web.work import tasks
 from doeplan.web.work.jobs import Jobs
+from doeplan.web.work.worker import Worker
+from studyspec.progress import silent
 from studyspec.study import parse_study
 
 POLLED = {"Prefer": "respond-async"}
@@ -45,3 +47,11 @@ def test_the_queue_and_the_time_are_bounded(endless):
         assert "stopped after" in started[0].outcome.result(60).message
     finally:
         jobs.close()
+
+
+def test_a_worker_that_is_ended_as_it_starts_holds_up_no_one():
+    worker = Worker()
+    worker.process.terminate()
+    with pytest.raises((EOFError, OSError)):
+        worker.call(partial(print, "more than a pipe holds" * 10_000), silent)
+    worker.end()
