@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import doeplan
-from analysis.prediction.chance import band
+from analysis.prediction.chance import band_at
 from analysis.prediction.confirmation import agreement
 from studyspec.arrays import Array
 from studyspec.model import Model
@@ -93,7 +93,8 @@ def one_study(case: Case, plan: Plan, rng: np.random.Generator) -> Array:
     (low, high), (least, most) = predicted.confidence[0], predicted.prediction[0]
     limit = (3 * least + most) / 4
     coverage = [low <= mean <= high, np.mean((least <= future) & (future <= most))]
-    chances = [1 - band(predicted, (limit, np.inf))[0, 0], np.mean(future >= limit)]
+    missed = band_at(predicted.future, (limit, np.inf), predicted.eta, predicted.future_error)[0, 0]
+    chances = [1 - missed, np.mean(future >= limit)]
     alarms = [not agreement(predictor, points, new).confirmed for new in (sound, changed)]
     return np.array([*coverage, *chances, *alarms], dtype=float)
 

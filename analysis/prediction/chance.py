@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from analysis.fitting.fit import Distribution
-from analysis.prediction.prediction import Predicted
 from analysis.prediction.sampling import unit_points
 from studyspec.arrays import Array, IntArray
 
@@ -17,16 +16,11 @@ NEGLIGIBLE = 1e-5  # of the likeliest miss at a point: a rarer one is taken to b
 Limits = tuple[float, float]  # an open end is infinite
 
 
-def band(predicted: Predicted, limits: Limits) -> Array:
+def band_at(family: Distribution, limits: Limits, eta: Array, error: Array) -> Array:
     """Two rows: the chance of a result below the lower limit, and of one at or below the upper.
 
     A result on a limit meets it.
     """
-    return band_at(predicted.future, limits, predicted.eta, predicted.future_error)
-
-
-def band_at(family: Distribution, limits: Limits, eta: Array, error: Array) -> Array:
-    """As `band`, for linear predictors and errors of any shape."""
     low, high = (
         np.full(eta.shape, end + side * (1e-12 * abs(end) + 1e-200)) for end, side in zip(limits, (-1, 1), strict=True)
     )
