@@ -121,7 +121,7 @@ class LeastSquares:
             names, (block_df, block_losses) = [*blocks, *names], zip(*blocks.values(), strict=True)
             df, losses = np.concatenate([block_df, df]), np.concatenate([block_losses, losses])
         with np.errstate(invalid="ignore"):
-            statistic = self._real(losses) / df / noise
+            statistic = self._real(losses) / np.where(df > 0, df, np.nan) / noise  # one blocking may hold another
         rows = zip(
             names, df.tolist(), statistic.tolist(), np.exp(log_f_tail(statistic, df, den_df)).tolist(), strict=True
         )
