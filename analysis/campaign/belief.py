@@ -17,10 +17,8 @@ from analysis.response import ResponseAnalysis
 from studyspec.arrays import Array, IntArray
 from studyspec.factors import Factor
 
-OWN_SHARE, OWN_DF = (
-    0.8,
-    2,
-)  # of a screen's residual variance that belongs to the combination, and what that guess is worth
+# The share of a screen's residual variance that belongs to the combination, and what that guess is worth.
+OWN_SHARE, OWN_DF = 0.8, 2
 NEGLIGIBLE = 1e-14  # of the largest variance of any direction: rounding error. Narrow recipes need all above that.
 
 

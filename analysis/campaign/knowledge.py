@@ -21,10 +21,8 @@ from studyspec.campaign import Groups, Merit, Prospect
 from studyspec.responses import Response
 
 SCENARIOS, FUTURES, CHOICES, SHORTLIST = 48, 32, 80, 160
-SHOWING, SHOWING_IN_A_SCREEN = (
-    0.05,
-    10.0,
-)  # the worth of a run that itself beats the best so far, beside what it teaches
+# The worth of a run that itself beats the best so far, beside what it teaches.
+SHOWING, SHOWING_IN_A_SCREEN = 0.05, 10.0
 LITTLE_LEFT = 0.05  # of what has been gained: then it is time to confirm
 SURE = 0.9  # or once so many of the plausible truths leave less than the response's `effect`
 CURIOSITY = 1e-8

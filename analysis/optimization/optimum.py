@@ -110,7 +110,7 @@ def best_settings(
     if kept := {name: ends for name, ends in limits.items() if name not in aimed or surface.scatter}:
         search = replace(search, surface=surface.keeping(kept, reach))
     safeties = search.surface.safeties
-    aim = compromise(list(moved.values()), list(moved))
+    aim = desirability = compromise(list(moved.values()), list(moved))
     if len(moved) == 1 and (own := tops[next(iter(moved))][0]):
         aim = own  # on the link's scale, where the top is never flat
     aim = safest(safeties) if kept and not moved else keeping(aim, safeties)
@@ -119,7 +119,7 @@ def best_settings(
         raise _no_room(fixed)
     if kept and moved:
         safer = _safer(search, aim, point, np.array([name in undecided for name in runs.study.factors]))
-        here, there = compromise(list(moved.values()), list(moved)).score(search.surface(np.array([point, safer])))
+        here, there = desirability.score(search.surface(np.array([point, safer])))
         point = safer if here - there <= SAFETY_WORTH else point
     anchors = {output: tops[output][1] for output in moved}
     for output, goal in moved.items() if len(moved) > 1 else ():

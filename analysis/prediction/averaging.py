@@ -26,7 +26,7 @@ from analysis.fitting.normal import Normal
 from analysis.prediction.basis import Basis, orthonormal_contrasts
 from analysis.prediction.posterior import KEPT_ROUNDS, Regression, posterior
 from analysis.response import ResponseAnalysis
-from studyspec.absorbing import GroupColumns, ModelMatrix, with_last
+from studyspec.absorbing import ModelMatrix, with_last
 from studyspec.arrays import Array, BoolArray, IntArray
 from studyspec.groups import compact
 from studyspec.model import Model
@@ -184,11 +184,7 @@ class _Surface:
     @cached_property
     def design(self) -> ModelMatrix:
         """Nothing is absorbed under random terms. Directions among the coefficients are those of its plain columns."""
-        runs, factors = self.data.runs, self.model.factors
-        crowds = (
-            GroupColumns(runs.settings(name).astype(np.int64), factors[name].width + 1) for (name,) in self.crowded
-        )
-        parts = [self.basis.model.matrix(runs.points), *crowds, *self.data.nuisance.values()]
+        parts = [*self.model.parts(self.data.runs.points), *self.data.nuisance.values()]
         return ModelMatrix(np.hstack(parts)) if self.random else ModelMatrix.of(parts)
 
     @cached_property

@@ -11,9 +11,10 @@ from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
-from scipy.special import chdtri, logit, ndtr, ndtri, stdtrit
+from scipy.special import chdtri, ndtr, ndtri, stdtrit
 
-from analysis.fitting.fit import Distribution, Link
+from analysis.fitting.families.family import linked
+from analysis.fitting.fit import Distribution
 from analysis.prediction.chance import DRAWS, TINY, Limits, any_missed, band_at, residual_correlation
 from analysis.prediction.prediction import Predicted, Predictor
 from analysis.prediction.profile import Profile
@@ -183,14 +184,6 @@ class Conformance:
         # Student's t allows for a noise that is only estimated, and so goes when that is known.
         scores = stdtrit(df, best.clip(1e-100, 1 - 1e-16)) * (np.sqrt(chdtri(df, 1 - LUCK) / df) if lucky else 1)
         return np.asarray(np.where(best > TINY, ndtr(scores), 0))
-
-
-def linked(link: Link, values: Array) -> Array:
-    """On the scale of the linear predictor. What no mean can reach is infinitely far off."""
-    with np.errstate(all="ignore"):
-        if link == "identity":
-            return values
-        return np.asarray(np.log(values.clip(0)) if link == "log" else logit(values.clip(0, 1)))
 
 
 def _noise(predictor: Predictor) -> float:

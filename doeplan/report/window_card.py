@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import log_ndtr, ndtri
 
+from analysis.fitting.families.family import linked
 from analysis.optimization.window.window import OperatingWindow
 from analysis.prediction.chance import band_at
-from analysis.prediction.conformance import linked
 from analysis.prediction.prediction import Predictor
 from analysis.prediction.sampling import nodes
 from analysis.prediction.scatter import REACH

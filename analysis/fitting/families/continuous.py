@@ -24,7 +24,7 @@ class Located(Family):
         self.reach = self.spread if self.link == "identity" else 1.0
 
     def position(self, value: Array) -> Array:
-        return linked(self.link, value if self.link == "identity" else np.maximum(value, 0))
+        return linked(self.link, value)
 
     def rough_eta(self, results: Results) -> Array:
         low, high = self.position(results.low), self.position(results.high)

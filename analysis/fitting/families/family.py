@@ -104,9 +104,12 @@ class Family(ABC):
         return self.support in ("count", "successes")
 
 
-def linked(link: Link, mean: Array) -> Array:
-    scaled: Array = mean if link == "identity" else np.log(mean) if link == "log" else logit(mean)
-    return scaled
+def linked(link: Link, values: Array) -> Array:
+    """On the scale of the linear predictor. What no mean can reach is infinitely far off."""
+    if link == "identity":
+        return values
+    with np.errstate(all="ignore"):
+        return np.asarray(np.log(np.maximum(values, 0)) if link == "log" else logit(np.clip(values, 0, 1)))
 
 
 def unlinked(link: Link, eta: Array) -> Array:
